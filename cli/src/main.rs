@@ -1,0 +1,3 @@
+//! The `kernelscope` command.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Times kernels on a device.
+
+fn main() {}

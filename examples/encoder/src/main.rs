@@ -1,0 +1,3 @@
+//! A small transformer runtime.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Times launches on a device.

@@ -1,0 +1,6 @@
+//! Kernel launches in the Tracy profiler.
+
+pub mod device;
+pub mod executable;
+#[cfg(feature = "run")]
+pub mod run;
