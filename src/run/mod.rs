@@ -1,1 +1,12 @@
-//! The reference runner.
+//! A small reference runner: loads an IREE executable on a device and dispatches its exports.
+//!
+//! It serves the `kernelscope run` command, the examples and the tests, and shows how a runtime
+//! uses the rest of the crate. A runtime with a loader of its own needs none of it.
+
+#[cfg(feature = "cuda")]
+pub mod cuda;
+mod error;
+#[cfg(feature = "vulkan")]
+pub mod vulkan;
+
+pub use error::{Error, ErrorKind};

@@ -1,0 +1,1 @@
+//! Runs IREE executables on a CUDA device.
