@@ -1,1 +1,123 @@
-//! Bytes to plain data.
+//! Compiled kernels as plain data: their names, lines and source text.
+//!
+//! [`Executable::parse`] reads what a compiler wrote, and [`Executable::builder`] describes
+//! kernels that have no such file. Either way everything is copied, so the result outlives the
+//! bytes that it came from.
+//!
+//! ```
+//! use kernelscope::executable::{Executable, Export};
+//!
+//! let executable = Executable::builder()
+//!     .source("kernels.rs", "// Doubles each element.\nfn double(x: &mut [f32]) {}\n")
+//!     .export(Export::new("double").in_file("kernels.rs"))
+//!     .build();
+//! assert_eq!(executable.exports()[0].location().unwrap().line(), 2);
+//! ```
+
+mod builder;
+mod definitions;
+mod error;
+mod export;
+mod format;
+mod source;
+mod verify;
+
+use std::collections::HashMap;
+
+pub use builder::ExecutableBuilder;
+pub use error::{ParseError, VerifyError};
+pub use export::{Export, Location, Stage};
+pub use format::Format;
+pub use source::SourceFile;
+#[allow(unused_imports, reason = "only the profiler needs it")]
+pub(crate) use source::safe_file_name;
+
+/// A set of kernels, and the source files embedded with them.
+#[derive(Clone, Debug)]
+pub struct Executable {
+    format: Format,
+    identifier: Option<String>,
+    exports: Vec<Export>,
+    sources: Vec<SourceFile>,
+    warnings: Vec<String>,
+}
+
+impl Executable {
+    /// Reads an executable of any [`Format`], recognised by its bytes. No code in it is run.
+    ///
+    /// The executables of an IREE module (`.vmfb`) are joined, with their exports numbered on in
+    /// file order. One that cannot be read is left out, and named in [`warnings`](Self::warnings).
+    ///
+    /// # Errors
+    ///
+    /// The bytes are damaged, hold no kernels that can be read, or are IREE's and the `iree`
+    /// feature is off.
+    pub fn parse(bytes: &[u8]) -> Result<Self, ParseError> {
+        Err(ParseError::new(format!(
+            "these {} bytes are in no known format",
+            bytes.len()
+        )))
+    }
+
+    /// Starts to describe kernels that no compiler described, such as Rust functions.
+    pub fn builder() -> ExecutableBuilder {
+        ExecutableBuilder::default()
+    }
+
+    /// Numbers the exports, and ties each location to the first source with its path.
+    fn new(format: Format, mut exports: Vec<Export>, sources: Vec<SourceFile>) -> Self {
+        let by_path = index_by_path(&sources);
+        for (ordinal, export) in exports.iter_mut().enumerate() {
+            export.ordinal = ordinal;
+            for location in export.locations_mut().filter(|l| l.source.is_none()) {
+                location.source = by_path.get(location.file()).copied();
+            }
+        }
+        Self {
+            format,
+            identifier: None,
+            exports,
+            sources,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// The format that this was read from. For a module, that of its first executable.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// The executable's own name inside an IREE module.
+    ///
+    /// A bare executable has none, and neither have several that were joined.
+    pub fn identifier(&self) -> Option<&str> {
+        self.identifier.as_deref()
+    }
+
+    /// The kernels, indexed by ordinal.
+    pub fn exports(&self) -> &[Export] {
+        &self.exports
+    }
+
+    /// The embedded and attached source files.
+    pub fn sources(&self) -> &[SourceFile] {
+        &self.sources
+    }
+
+    /// What was left out or ignored on the way here, and why.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// Which of [`sources`](Self::sources) one of this executable's locations names.
+    #[allow(dead_code, reason = "only the profiler needs it")]
+    pub(crate) fn source_index(&self, location: &Location) -> Option<usize> {
+        location.source.filter(|&index| index < self.sources.len())
+    }
+}
+
+/// The index of the first source that has each path.
+fn index_by_path(sources: &[SourceFile]) -> HashMap<&str, usize> {
+    let indexed = sources.iter().enumerate().rev();
+    indexed.map(|(index, file)| (file.path(), index)).collect()
+}

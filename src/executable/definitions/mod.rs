@@ -1,0 +1,256 @@
+//! Finds the line on which source text defines a kernel.
+//!
+//! This is no parser. One pass over the tokens notes, for every name, the best evidence of a
+//! definition, so the cost does not depend on how many kernels are looked up.
+
+mod tokens;
+
+use std::collections::HashMap;
+
+use super::{Export, SourceFile};
+use tokens::{Token, Tokens};
+
+/// How strongly an occurrence of a name suggests its definition, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Evidence {
+    /// Inside some body: probably a call.
+    Use,
+    /// Outside any body, as the argument of a macro that defines kernels.
+    Mention,
+    /// A function with a body.
+    Definition,
+    /// A function with a body that is marked as a kernel.
+    Kernel,
+}
+
+/// The best occurrence of a name.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Found {
+    pub file: usize,
+    pub line: u32,
+    pub evidence: Evidence,
+}
+
+/// A name; the namespace, module or type around it, or nothing for any; and its file, or any.
+type Key<'a> = (&'a [u8], &'a [u8], Option<usize>);
+
+/// The best occurrence of every name in some files.
+#[derive(Default)]
+pub(super) struct Definitions<'a> {
+    best: HashMap<Key<'a>, Found>,
+    several_files: bool,
+}
+
+/// A name that is a definition if a body follows its parameters.
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    name: &'a [u8],
+    line: u32,
+}
+
+/// What is known of the statement or item being read.
+#[derive(Default)]
+struct Item<'a> {
+    candidate: Option<Candidate<'a>>,
+    /// The candidate came after `fn`, so no later name can replace it.
+    introduced: bool,
+    is_kernel: bool,
+    /// The name of the scope that a brace would open.
+    scope: Option<&'a [u8]>,
+    parentheses: usize,
+    angles: usize,
+}
+
+const SCOPES: [&[u8]; 6] = [b"namespace", b"mod", b"impl", b"trait", b"struct", b"class"];
+const KERNEL_MARKS: [&[u8]; 4] = [b"__global__", b"__kernel", b"kernel", b"compute"];
+/// Words after which `name(..) {` is an expression, or which look like a function themselves.
+const NOT_FUNCTIONS: [&[u8]; 10] = [
+    b"if",
+    b"while",
+    b"for",
+    b"switch",
+    b"match",
+    b"in",
+    b"else",
+    b"return",
+    b"noexcept",
+    b"__attribute__",
+];
+
+impl<'a> Definitions<'a> {
+    pub fn scan(files: &'a [SourceFile]) -> Self {
+        let mut definitions = Self {
+            several_files: files.len() > 1,
+            ..Self::default()
+        };
+        for (index, file) in files.iter().enumerate() {
+            definitions.scan_file(index, file);
+        }
+        definitions
+    }
+
+    /// Looks for an export by its entry point and by its name, in one file or in all.
+    pub fn find(&self, export: &Export, file: Option<usize>) -> Option<Found> {
+        let file = file.filter(|_| self.several_files);
+        let names = [&export.name, &export.entry_point];
+        let found = names.into_iter().filter_map(|name| {
+            let path = without_arguments(name);
+            let mut parts = path.rsplit("::").map(str::as_bytes);
+            let name = parts.next()?;
+            let scoped = parts
+                .next()
+                .and_then(|scope| self.best.get(&(name, scope, file)));
+            scoped
+                .or_else(|| self.best.get(&(name, &[], file)))
+                .copied()
+        });
+        found.max_by_key(|found| found.evidence)
+    }
+
+    fn note(&mut self, name: &'a [u8], scope: &'a [u8], found: Found) {
+        let scoped = !scope.is_empty() && found.evidence >= Evidence::Definition;
+        let scopes = [Some(&[][..]), scoped.then_some(scope)];
+        let files = [Some(None), self.several_files.then_some(Some(found.file))];
+        for scope in scopes.into_iter().flatten() {
+            for file in files.into_iter().flatten() {
+                let best = self.best.entry((name, scope, file)).or_insert(found);
+                if found.evidence > best.evidence {
+                    *best = found;
+                }
+            }
+        }
+    }
+
+    fn scan_file(&mut self, file: usize, source: &'a SourceFile) {
+        // For each open brace, the scope's name, and whether it is or lies in a function's body.
+        let mut braces: Vec<(&[u8], bool)> = Vec::new();
+        let mut item = Item::default();
+        let mut previous = [Token::Mark(b';'); 2];
+        let mut previous_line = 0;
+        for (token, line) in Tokens::new(source) {
+            let (scope, in_body) = braces.last().copied().unwrap_or_default();
+            let at = |line, evidence| Found {
+                file,
+                line,
+                evidence,
+            };
+            match (previous, token) {
+                // These have no braces, or have some before the body.
+                ([_, Token::Word(b"def")], Token::Word(name))
+                | (
+                    [
+                        Token::Word(b"func" | b"public" | b"private"),
+                        Token::Mark(b'@'),
+                    ],
+                    Token::Word(name),
+                ) => {
+                    self.note(name, scope, at(line, Evidence::Definition));
+                }
+                (_, Token::Word(name)) => {
+                    let evidence = if in_body {
+                        Evidence::Use
+                    } else {
+                        Evidence::Mention
+                    };
+                    self.note(name, scope, at(line, evidence));
+                    item.word(previous[1], Candidate { name, line });
+                }
+                ([before, Token::Word(name)], Token::Mark(b'(')) => {
+                    if !in_body {
+                        item.parameters(
+                            before,
+                            Candidate {
+                                name,
+                                line: previous_line,
+                            },
+                        );
+                    }
+                    item.parentheses += 1;
+                }
+                (_, Token::Mark(b'(' | b'[')) => item.parentheses += 1,
+                (_, Token::Mark(b')' | b']')) => {
+                    item.parentheses = item.parentheses.saturating_sub(1)
+                }
+                (_, Token::Mark(b'<')) => item.angles += 1,
+                (_, Token::Mark(b'>')) => item.angles = item.angles.saturating_sub(1),
+                (_, Token::Mark(b'{')) => {
+                    if let Some(Candidate { name, line }) = item.candidate {
+                        let evidence = if item.is_kernel {
+                            Evidence::Kernel
+                        } else {
+                            Evidence::Definition
+                        };
+                        self.note(name, scope, at(line, evidence));
+                    }
+                    let opens_body = item.candidate.is_some() && item.scope.is_none();
+                    braces.push((item.scope.unwrap_or(scope), in_body || opens_body));
+                    item = Item::default();
+                }
+                (_, Token::Mark(b'}')) => {
+                    braces.pop();
+                    item = Item::default();
+                }
+                // A Rust array type has a semicolon inside its brackets.
+                (_, Token::Mark(b';')) if item.parentheses == 0 => item = Item::default(),
+                _ => {}
+            }
+            previous = [previous[1], token];
+            previous_line = line;
+        }
+    }
+}
+
+impl<'a> Item<'a> {
+    fn word(&mut self, previous: Token<'_>, word: Candidate<'a>) {
+        if self.parentheses > 0 || self.introduced {
+            return;
+        }
+        self.is_kernel |= KERNEL_MARKS.contains(&word.name) && previous != Token::Word(b"fn");
+        if previous == Token::Word(b"fn") {
+            self.candidate = Some(word);
+            self.introduced = true;
+            self.scope = None;
+        } else if self.angles > 0 {
+            // A generic parameter, such as the `class T` of a template.
+        } else if SCOPES.contains(&word.name) {
+            self.scope = Some(&[]);
+        } else if self.scope.is_some()
+            && (self.scope == Some(&[])
+                || matches!(previous, Token::Word(b"for") | Token::Mark(b':')))
+        {
+            self.scope = Some(word.name);
+        }
+    }
+
+    /// Notes `name(`. The last one before the body wins, since attributes and macros come first.
+    fn parameters(&mut self, before: Token<'_>, name: Candidate<'a>) {
+        let follows_a_type = match before {
+            Token::Word(word) => !NOT_FUNCTIONS.contains(&word),
+            Token::Mark(mark) => b"*&>):]".contains(&mark),
+        };
+        if follows_a_type
+            && self.parentheses == 0
+            && !self.introduced
+            && !NOT_FUNCTIONS.contains(&name.name)
+        {
+            self.candidate = Some(name);
+            self.scope = None;
+        }
+    }
+}
+
+/// `void ns::softmax<float>(float*)` becomes `ns::softmax`.
+fn without_arguments(name: &str) -> String {
+    let mut depth = 0_usize;
+    let mut path = String::new();
+    for c in name.chars() {
+        match c {
+            '<' | '(' | '[' => depth += 1,
+            '>' | ')' | ']' => depth = depth.saturating_sub(1),
+            _ if depth == 0 => path.push(c),
+            _ => {}
+        }
+    }
+    let last_word = path.split_whitespace().next_back().unwrap_or_default();
+    last_word.trim_end_matches(':').to_owned()
+}
