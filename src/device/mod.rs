@@ -1,6 +1,17 @@
-//! Device clocks to finished intervals.
+//! The time that kernels take on a device.
+//!
+//! A host zone around an asynchronous launch says nothing of how long the kernel ran. The timers in
+//! `vulkan` and `cuda`, behind the features of those names, gather the device's own timestamps. A
+//! runtime on any other API gives its timestamps to a [`Timeline`].
 
 #[cfg(feature = "cuda")]
 pub mod cuda;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
+
+mod device_clock;
+mod lanes;
+mod timeline;
+
+pub use crate::record::DeviceApi;
+pub use timeline::{Launch, Timeline, TimelineBuilder};

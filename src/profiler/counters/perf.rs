@@ -1,0 +1,72 @@
+//! The calling thread's counters, through Linux perf events.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{FromRawFd, IntoRawFd};
+
+use perf_event::events::{Hardware, Software};
+use perf_event::{Builder, ReadFormat};
+
+use super::Reading;
+use crate::record::Counter;
+
+/// Counters that the kernel starts, stops and reads together.
+pub(super) struct Group {
+    /// Read as a plain file, because the library's own reading allocates.
+    leader: File,
+    _members: Vec<perf_event::Counter>,
+}
+
+impl Group {
+    pub(super) fn open(counters: &[Counter]) -> io::Result<Self> {
+        let (&first, rest) = counters.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+        let mut leader = builder(first)?.build().map_err(explain)?;
+        let join = |&counter| builder(counter)?.build_with_group(&mut leader).map_err(explain);
+        let members = rest.iter().map(join).collect::<io::Result<_>>()?;
+        leader.enable_group()?;
+        // SAFETY: the counter has just given up this descriptor.
+        let leader = unsafe { File::from_raw_fd(leader.into_raw_fd()) };
+        Ok(Self { leader, _members: members })
+    }
+
+    pub(super) fn read(&self) -> io::Result<Reading> {
+        // The number of counters, the times enabled and running, and then the counts.
+        let mut words = [[0; 8]; 3 + Counter::ALL.len()];
+        if (&self.leader).read(words.as_flattened_mut())? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        let [_, enabled, running, counts @ ..] = words.map(u64::from_ne_bytes);
+        Ok(Reading { idle_ns: enabled.wrapping_sub(running), counts })
+    }
+}
+
+fn builder(counter: Counter) -> io::Result<Builder<'static>> {
+    let mut builder = match counter {
+        Counter::TaskClock => Builder::new(Software::TASK_CLOCK),
+        Counter::PageFaults => Builder::new(Software::PAGE_FAULTS),
+        Counter::ContextSwitches => Builder::new(Software::CONTEXT_SWITCHES),
+        Counter::Cycles => Builder::new(Hardware::CPU_CYCLES),
+        Counter::Instructions => Builder::new(Hardware::INSTRUCTIONS),
+        Counter::CacheMisses => Builder::new(Hardware::CACHE_MISSES),
+        Counter::BranchMisses => Builder::new(Hardware::BRANCH_MISSES),
+        Counter::Invocations => return Err(io::ErrorKind::InvalidInput.into()),
+    };
+    let times = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
+    builder.read_format(ReadFormat::GROUP | times);
+    // A switch happens in the kernel, so without it this counter would always read zero.
+    builder.exclude_kernel(counter != Counter::ContextSwitches);
+    Ok(builder)
+}
+
+fn explain(error: io::Error) -> io::Error {
+    let hint = match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::Unsupported => {
+            "this CPU or virtual machine does not offer it"
+        }
+        io::ErrorKind::PermissionDenied => {
+            "it is not permitted; lower /proc/sys/kernel/perf_event_paranoid, or grant CAP_PERFMON"
+        }
+        _ => return error,
+    };
+    io::Error::new(error.kind(), hint)
+}

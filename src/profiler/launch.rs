@@ -1,0 +1,92 @@
+//! The profiler's side of a launch on a device: the filter, the counts, and the outputs.
+
+use super::detailed::Role;
+use super::kernel::{KernelData, Mode};
+use super::zone::{Open, Zone, ZoneGuard};
+use crate::record::{Clock, Counter, CounterValues, Facts, Interval, Loss, Track};
+use crate::tracy::GpuTrack;
+
+/// A launch that counts as unfinished until it is recorded or lost.
+pub(crate) struct DeviceLaunch {
+    kernel: &'static KernelData,
+    facts: Facts,
+}
+
+impl Zone<'_> {
+    #[inline]
+    pub(crate) fn passes_filter(&self) -> bool {
+        self.0.get().is_some_and(|data| {
+            let kernel = data.kernel;
+            kernel.mode != Mode::Excluded
+                && !kernel.is_region
+                && kernel.engine.places.admits(data.facts.place)
+        })
+    }
+
+    /// Counts one execution on a device. `None` means that nothing wants its times.
+    #[inline]
+    pub(crate) fn submit(&self) -> Option<DeviceLaunch> {
+        let data = self.0.get()?;
+        let engine = data.kernel.engine;
+        let slot = engine.slot();
+        if !self.passes_filter() {
+            slot.filtered.add((!data.kernel.is_region).into());
+            None
+        } else if engine.measures() || engine.tracy.would_admit(engine.backlog) {
+            slot.lost(Loss::Unfinished).add(1);
+            Some(DeviceLaunch { kernel: data.kernel, facts: data.facts })
+        } else {
+            slot.lost(Loss::NoViewer).add(1);
+            None
+        }
+    }
+
+    /// Opens the host zone around the call that enqueues a launch.
+    #[inline]
+    pub(crate) fn enter_enqueue(self) -> ZoneGuard {
+        ZoneGuard::new(self.0.map(|&data| Open::detailed(data, Role::Enqueue)))
+    }
+}
+
+impl DeviceLaunch {
+    pub(crate) fn lose(&self, loss: Loss) {
+        let slot = self.kernel.engine.slot();
+        slot.lost(Loss::Unfinished).add(-1);
+        slot.lost(loss).add(1);
+    }
+
+    /// Sends the launch to every output. `gpu_track` is asked only if Tracy takes a zone now.
+    #[inline]
+    pub(crate) fn record<'a>(
+        &self,
+        (start_ns, end_ns): (i64, i64),
+        invocations: Option<u64>,
+        track: &Track,
+        gpu_track: impl FnOnce() -> Option<&'a mut GpuTrack>,
+    ) {
+        let (kernel, engine) = (self.kernel, self.kernel.engine);
+        let slot = engine.slot();
+        let admitted = engine.admit();
+        let gpu_track = admitted.then(gpu_track).flatten();
+        let in_tracy = gpu_track.map(|track| track.emit(kernel.location, start_ns, end_ns)).is_some();
+
+        let mut counted;
+        let mut counters = CounterValues::NONE;
+        if let Some(invocations) = invocations {
+            engine.mark_sampled(Counter::Invocations);
+            counted = CounterValues::default();
+            counted.set(Counter::Invocations, invocations);
+            counters = &counted;
+            if in_tracy {
+                kernel.location.plot(Counter::Invocations, invocations);
+            }
+        }
+        let in_sink = engine.measures() && {
+            let (start_ns, duration_ns) = (start_ns as u64, (end_ns - start_ns) as u64);
+            let (kernel, clock, facts) = (&kernel.info, Clock::Device, &self.facts);
+            engine.deliver(slot, &Interval { kernel, clock, track, start_ns, duration_ns, facts, counters })
+        };
+        slot.lost(Loss::Unfinished).add(-1);
+        slot.settle(in_tracy, in_sink, if admitted { Loss::NoTrack } else { Loss::NoViewer });
+    }
+}
