@@ -52,5 +52,7 @@ mod tracy;
 
 pub use error::SetupError;
 pub use live::ENABLED;
-pub use profiler::{FinishGuard, Kernel, Kernels, Options, Profiler, Report, Zone, ZoneGuard, global};
+pub use profiler::{
+    FinishGuard, Kernel, Kernels, Options, Profiler, Report, Zone, ZoneGuard, global,
+};
 pub use record::{Clock, Counter, Loss};

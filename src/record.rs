@@ -113,12 +113,17 @@ impl CounterValues {
 
     pub(crate) fn add(&mut self, other: &Self) {
         for (counter, value) in other.iter() {
-            self.set(counter, value.saturating_add(self.get(counter).unwrap_or(0)));
+            self.set(
+                counter,
+                value.saturating_add(self.get(counter).unwrap_or(0)),
+            );
         }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Counter, u64)> {
-        Counter::ALL.iter().filter_map(|&counter| Some((counter, self.get(counter)?)))
+        Counter::ALL
+            .iter()
+            .filter_map(|&counter| Some((counter, self.get(counter)?)))
     }
 }
 
@@ -269,7 +274,11 @@ impl Tally {
 
     /// The causes that lost anything.
     pub(crate) fn losses(&self) -> impl Iterator<Item = (Loss, u64)> {
-        Loss::ALL.iter().copied().zip(self.lost).filter(|&(_, count)| count > 0)
+        Loss::ALL
+            .iter()
+            .copied()
+            .zip(self.lost)
+            .filter(|&(_, count)| count > 0)
     }
 }
 

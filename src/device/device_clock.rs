@@ -79,7 +79,10 @@ impl DeviceClock {
             origin: 0,
             older: VecDeque::with_capacity(MAX_READINGS),
             newest: Reading::default(),
-            guess: Some(Guess { slack_ns: -1, trust: 0 }),
+            guess: Some(Guess {
+                slack_ns: -1,
+                trust: 0,
+            }),
         }
     }
 
@@ -102,7 +105,10 @@ impl DeviceClock {
 
     /// Starts the map afresh. Ticks run on, so that earlier intervals still come before later ones.
     fn restart(&mut self, raw: u64, host_ns: i64) {
-        self.newest = Reading { ticks: self.ticks_at(host_ns), host_ns };
+        self.newest = Reading {
+            ticks: self.ticks_at(host_ns),
+            host_ns,
+        };
         self.origin = raw.wrapping_sub(self.newest.ticks as u64);
         self.older.clear();
     }
@@ -128,7 +134,11 @@ impl DeviceClock {
             return;
         }
         let previous = std::mem::replace(&mut self.newest, Reading { ticks, host_ns });
-        if self.older.back().is_none_or(|kept| previous.host_ns - kept.host_ns >= READING_SPACING_NS) {
+        if self
+            .older
+            .back()
+            .is_none_or(|kept| previous.host_ns - kept.host_ns >= READING_SPACING_NS)
+        {
             if self.older.len() == MAX_READINGS {
                 self.older.pop_front();
             }
@@ -137,7 +147,10 @@ impl DeviceClock {
         let oldest = self.older[0];
         if host_ns - oldest.host_ns >= RATE_BASELINE_NS {
             let measured = (host_ns - oldest.host_ns) as f64 / (ticks - oldest.ticks) as f64;
-            self.rate = measured.clamp(self.period_ns * (1.0 - MAX_DRIFT), self.period_ns * (1.0 + MAX_DRIFT));
+            self.rate = measured.clamp(
+                self.period_ns * (1.0 - MAX_DRIFT),
+                self.period_ns * (1.0 + MAX_DRIFT),
+            );
             self.ticks_per_ns = self.rate.recip();
         }
     }
@@ -193,14 +206,22 @@ impl DeviceClock {
         if wait > LIMIT as u64 || start_ns + duration_ns > now_ns + tolerance {
             return Err(Loss::ImpossibleTime);
         }
-        Ok(Placed { start_ticks, end_ticks: start_ticks + ticks, start_ns, duration_ns })
+        Ok(Placed {
+            start_ticks,
+            end_ticks: start_ticks + ticks,
+            start_ns,
+            duration_ns,
+        })
     }
 
     /// Places an interval. It never starts before its launch.
     #[inline]
     pub(super) fn place(&self, raw: Raw, now_ns: i64) -> Result<Placed, Loss> {
         let found = self.find(raw, now_ns)?;
-        Ok(Placed { start_ns: found.start_ns.max(raw.launched_ns), ..found })
+        Ok(Placed {
+            start_ns: found.start_ns.max(raw.launched_ns),
+            ..found
+        })
     }
 
     pub(super) fn is_guessing(&self) -> bool {
@@ -216,14 +237,28 @@ impl DeviceClock {
         let found = self.find(raw, now_ns).ok().filter(|_| guess.slack_ns >= 0);
         self.guess = Some(match found {
             Some(found) => {
-                let host_ns = found.start_ns.clamp(raw.launched_ns, raw.launched_ns + room_ns);
-                self.newest = Reading { ticks: found.start_ticks, host_ns };
-                Guess { slack_ns: guess.slack_ns.min(room_ns), trust: MAX_TRUST.min(guess.trust + 1) }
+                let host_ns = found
+                    .start_ns
+                    .clamp(raw.launched_ns, raw.launched_ns + room_ns);
+                self.newest = Reading {
+                    ticks: found.start_ticks,
+                    host_ns,
+                };
+                Guess {
+                    slack_ns: guess.slack_ns.min(room_ns),
+                    trust: MAX_TRUST.min(guess.trust + 1),
+                }
             }
-            None if guess.trust > 0 => Guess { trust: guess.trust - 1, ..guess },
+            None if guess.trust > 0 => Guess {
+                trust: guess.trust - 1,
+                ..guess
+            },
             None => {
                 self.restart(raw.start, raw.launched_ns);
-                Guess { slack_ns: room_ns, trust: 0 }
+                Guess {
+                    slack_ns: room_ns,
+                    trust: 0,
+                }
             }
         });
     }

@@ -27,18 +27,31 @@ pub(super) struct Lanes {
 
 impl Lanes {
     pub(super) fn new(tracy: Client, name: String, api: DeviceApi) -> Self {
-        Self { tracy, name, api, lanes: Vec::new() }
+        Self {
+            tracy,
+            name,
+            api,
+            lanes: Vec::new(),
+        }
     }
 
     #[inline]
     pub(super) fn record(&mut self, launch: &DeviceLaunch, at: Placed, invocations: Option<u64>) {
         let true_end = at.start_ns + at.duration_ns;
-        let free = self.lanes.iter().position(|lane| lane.end_ticks <= at.start_ticks);
+        let free = self
+            .lanes
+            .iter()
+            .position(|lane| lane.end_ticks <= at.start_ticks);
         let Some(index) = free.or_else(|| self.add_lane()) else {
             let track = &self.lanes[MAX_LANES - 1].track;
             return launch.record((at.start_ns, true_end), invocations, track, || None);
         };
-        let Lane { end_ticks, end_ns, track, gpu_track } = &mut self.lanes[index];
+        let Lane {
+            end_ticks,
+            end_ns,
+            track,
+            gpu_track,
+        } = &mut self.lanes[index];
 
         // By the device's own clock this follows the lane's last interval. If a correction to the
         // map says otherwise, it is moved, and not cut, since its duration is what was measured.
@@ -62,7 +75,12 @@ impl Lanes {
             _ => format!("{} (lane {})", self.name, index + 1),
         };
         let track = Track::new(|_| name);
-        self.lanes.push(Lane { end_ticks: i64::MIN, end_ns: 0, track, gpu_track: None });
+        self.lanes.push(Lane {
+            end_ticks: i64::MIN,
+            end_ns: 0,
+            track,
+            gpu_track: None,
+        });
         Some(index)
     }
 }

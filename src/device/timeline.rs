@@ -118,7 +118,10 @@ impl TimelineBuilder<'_> {
 
     /// The device's number, for the capture filter. The default is 0.
     pub fn device_ordinal(self, device_ordinal: u32) -> Self {
-        Self { device_ordinal, ..self }
+        Self {
+            device_ordinal,
+            ..self
+        }
     }
 
     /// The queue's number, for the capture filter. The default is 0.
@@ -133,14 +136,29 @@ impl TimelineBuilder<'_> {
     /// The period or the width is out of range. Without the `profile` feature nothing is checked.
     pub fn build(self, profiler: &Profiler) -> Result<Timeline, SetupError> {
         Live::try_new(|| {
-            let Self { name, api, period_ns, valid_bits, device_ordinal, queue } = self;
+            let Self {
+                name,
+                api,
+                period_ns,
+                valid_bits,
+                device_ordinal,
+                queue,
+            } = self;
             if !(1e-3..=1e9).contains(&period_ns) {
-                return Err(SetupError::new("period_ns", format!("{period_ns} is not from 0.001 to 1e9")));
+                return Err(SetupError::new(
+                    "period_ns",
+                    format!("{period_ns} is not from 0.001 to 1e9"),
+                ));
             }
             if !(8..=64).contains(&valid_bits) {
-                return Err(SetupError::new("valid_bits", format!("{valid_bits} is not from 8 to 64")));
+                return Err(SetupError::new(
+                    "valid_bits",
+                    format!("{valid_bits} is not from 8 to 64"),
+                ));
             }
-            let tracy = profiler.tracy().expect("a profiler has a client where a timeline has state");
+            let tracy = profiler
+                .tracy()
+                .expect("a profiler has a client where a timeline has state");
             let shared = Arc::new(Shared {
                 tracy,
                 ns_per_tick: tracy.ns_per_tick(),
@@ -165,7 +183,14 @@ impl TimelineBuilder<'_> {
 impl Timeline {
     /// Describes a timeline whose track is called `name`.
     pub fn builder(name: &str) -> TimelineBuilder<'_> {
-        TimelineBuilder { name, api: DeviceApi::Other, period_ns: 1.0, valid_bits: 64, device_ordinal: 0, queue: 0 }
+        TimelineBuilder {
+            name,
+            api: DeviceApi::Other,
+            period_ns: 1.0,
+            valid_bits: 64,
+            device_ordinal: 0,
+            queue: 0,
+        }
     }
 
     /// Says that the device's counter read `ticks` at the instant `at`. About one reading a second
@@ -184,7 +209,9 @@ impl Timeline {
     #[inline]
     fn on_queue<'a>(&self, zone: impl Into<Zone<'a>>) -> Zone<'a> {
         let zone = zone.into();
-        self.0.get().map_or(zone, |shared| zone.on(shared.device_ordinal, shared.queue))
+        self.0
+            .get()
+            .map_or(zone, |shared| zone.on(shared.device_ordinal, shared.queue))
     }
 
     /// Whether the launch passes the filter. Ask while recording a command buffer, to leave out the
@@ -201,13 +228,21 @@ impl Timeline {
         let shared = self.0.get()?;
         let launch = self.on_queue(zone).submit()?;
         let latest_reading_ns = shared.latest_reading_ns.load(Relaxed);
-        Some(Launch(Live::new(|| Pending { launch, ticks: shared.tracy.ticks(), latest_reading_ns })))
+        Some(Launch(Live::new(|| Pending {
+            launch,
+            ticks: shared.tracy.ticks(),
+            latest_reading_ns,
+        })))
     }
 
     /// [Submits](Self::submit) a launch, and runs `enqueue` in a host zone. `enqueue` is told whether
     /// to write timestamps. No lock is held while it runs.
     #[inline]
-    pub fn launch<'a, R>(&self, zone: impl Into<Zone<'a>>, enqueue: impl FnOnce(bool) -> R) -> (R, Option<Launch>) {
+    pub fn launch<'a, R>(
+        &self,
+        zone: impl Into<Zone<'a>>,
+        enqueue: impl FnOnce(bool) -> R,
+    ) -> (R, Option<Launch>) {
         let zone = self.on_queue(zone);
         let _host_zone = zone.passes_filter().then(|| zone.enter_enqueue());
         let launch = self.submit(zone);
@@ -222,7 +257,13 @@ impl Timeline {
     }
 
     #[cfg(feature = "vulkan")]
-    pub(crate) fn complete_with_invocations(&self, launch: Launch, start: u64, end: u64, invocations: u64) {
+    pub(crate) fn complete_with_invocations(
+        &self,
+        launch: Launch,
+        start: u64,
+        end: u64,
+        invocations: u64,
+    ) {
         self.queue(launch, start, end, Some(invocations));
     }
 
@@ -230,7 +271,12 @@ impl Timeline {
     fn queue(&self, launch: Launch, start: u64, end: u64, invocations: Option<u64>) {
         if let (Some(shared), Some(launch)) = (self.0.get(), launch.0.into_inner()) {
             let mut state = shared.state.lock();
-            state.completed.push(Completed { launch, start, end, invocations });
+            state.completed.push(Completed {
+                launch,
+                start,
+                end,
+                invocations,
+            });
             if state.completed.len() >= MAX_QUEUED {
                 shared.flush_locked(&mut state);
             }
@@ -256,7 +302,12 @@ impl Timeline {
 
 impl Shared {
     fn flush_locked(&self, state: &mut State) {
-        let State { clock, lanes, completed, placed } = state;
+        let State {
+            clock,
+            lanes,
+            completed,
+            placed,
+        } = state;
         if completed.is_empty() {
             return;
         }
@@ -265,11 +316,19 @@ impl Shared {
         let now_ns = real_ns.max(self.latest_reading_ns.load(Relaxed));
         let raw = |done: &Completed| {
             let age_ns = ((ticks - done.launch.ticks) as f64 * self.ns_per_tick) as i64;
-            let launched_ns = (real_ns - age_ns).max(done.launch.latest_reading_ns).min(now_ns);
-            Raw { start: done.start, end: done.end, launched_ns }
+            let launched_ns = (real_ns - age_ns)
+                .max(done.launch.latest_reading_ns)
+                .min(now_ns);
+            Raw {
+                start: done.start,
+                end: done.end,
+                launched_ns,
+            }
         };
         if clock.is_guessing() {
-            completed.iter().for_each(|done| clock.learn(raw(done), now_ns));
+            completed
+                .iter()
+                .for_each(|done| clock.learn(raw(done), now_ns));
         }
         for (index, done) in completed.iter().enumerate() {
             match clock.place(raw(done), now_ns) {

@@ -92,7 +92,10 @@ impl Detailed {
             state.tools.sampler.begin(&mut state.readings);
         }
         state.start_ns = measures.then(clock::now_ns);
-        Some(Self { zone, state: Some(state) })
+        Some(Self {
+            zone,
+            state: Some(state),
+        })
     }
 }
 
@@ -109,7 +112,9 @@ impl Drop for Detailed {
 fn close(zone: Option<HostZone>, mut state: Box<State>) {
     let State { kernel, slot, .. } = *state;
     let engine = kernel.engine;
-    let times = state.start_ns.map(|start| (start as u64, (clock::now_ns() - start) as u64));
+    let times = state
+        .start_ns
+        .map(|start| (start as u64, (clock::now_ns() - start) as u64));
 
     let mut counters = Default::default();
     if engine.counters.has_cpu() && !kernel.is_region {
@@ -117,7 +122,9 @@ fn close(zone: Option<HostZone>, mut state: Box<State>) {
         state.text.clear();
         let complete;
         (counters, complete) = engine.counters.describe(&state.readings, &mut state.text);
-        counters.iter().for_each(|(counter, _)| engine.mark_sampled(counter));
+        counters
+            .iter()
+            .for_each(|(counter, _)| engine.mark_sampled(counter));
         slot.uncounted.add((!complete).into());
         if let Some(zone) = &zone {
             zone.add_text(&state.text);
@@ -128,7 +135,18 @@ fn close(zone: Option<HostZone>, mut state: Box<State>) {
     let in_sink = times.is_some_and(|(start_ns, duration_ns)| {
         let (track, facts, counters) = (&state.tools.track, &state.facts, &counters);
         let (kernel, clock) = (&kernel.info, Clock::Host);
-        engine.deliver(slot, &Interval { kernel, clock, track, start_ns, duration_ns, facts, counters })
+        engine.deliver(
+            slot,
+            &Interval {
+                kernel,
+                clock,
+                track,
+                start_ns,
+                duration_ns,
+                facts,
+                counters,
+            },
+        )
     });
     if state.is_counted {
         slot.settle(in_tracy, in_sink, Loss::NoViewer);
@@ -143,7 +161,11 @@ fn take_state(slot: &'static Slot, kernel: &'static KernelData) -> Box<State> {
         return state;
     }
     Box::new(State {
-        tools: Arc::clone(scratch.tools.get_or_insert_with(|| Arc::new(Tools::new(kernel.engine)))),
+        tools: Arc::clone(
+            scratch
+                .tools
+                .get_or_insert_with(|| Arc::new(Tools::new(kernel.engine))),
+        ),
         slot,
         kernel,
         facts: Facts::default(),
@@ -158,10 +180,15 @@ impl Tools {
     fn new(engine: &Engine) -> Self {
         let name = std::thread::current().name().map(str::to_owned);
         let sampler = engine.counters.open().unwrap_or_else(|error| {
-            engine.warnings.add(format_args!("a thread cannot open its counters: {error}"));
+            engine
+                .warnings
+                .add(format_args!("a thread cannot open its counters: {error}"));
             Sampler::default()
         });
-        Self { track: Track::new(|id| name.unwrap_or_else(|| format!("thread {id}"))), sampler }
+        Self {
+            track: Track::new(|id| name.unwrap_or_else(|| format!("thread {id}"))),
+            sampler,
+        }
     }
 }
 
@@ -172,6 +199,10 @@ impl Write for Clipped<'_> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         let kept = clip(text, MAX_TEXT - self.0.len());
         self.0.push_str(kept);
-        if kept.len() == text.len() { Ok(()) } else { Err(fmt::Error) }
+        if kept.len() == text.len() {
+            Ok(())
+        } else {
+            Err(fmt::Error)
+        }
     }
 }

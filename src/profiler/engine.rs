@@ -53,21 +53,33 @@ pub(super) struct Engine {
 impl Engine {
     pub(super) fn start(settings: Settings, ignored: &[SetupError]) -> &'static Self {
         let warnings = Warnings::default();
-        settings.warnings.iter().for_each(|warning| warnings.add(warning));
+        settings
+            .warnings
+            .iter()
+            .for_each(|warning| warnings.add(warning));
         for error in ignored {
             warnings.add(format_args!("ignoring KERNELSCOPE_{error}"));
         }
         let tracy = tracy::Client::start();
         if !settings.wait.is_zero() && !tracy.wait_for_viewer(settings.wait) {
             let waited = settings.wait.as_secs_f64();
-            warnings.add(format_args!("no Tracy viewer connected within {waited} s; going on"));
+            warnings.add(format_args!(
+                "no Tracy viewer connected within {waited} s; going on"
+            ));
         }
-        let outlets = settings.sinks.into_iter().map(|sink| Arc::new(Outlet::new(sink)));
+        let outlets = settings
+            .sinks
+            .into_iter()
+            .map(|sink| Arc::new(Outlet::new(sink)));
         Box::leak(Box::new(Self {
             tracy,
             backlog: settings.backlog,
             keeps_statistics: settings.keeps_statistics,
-            ns_per_tick: if settings.keeps_statistics { tracy.ns_per_tick() } else { 0.0 },
+            ns_per_tick: if settings.keeps_statistics {
+                tracy.ns_per_tick()
+            } else {
+                0.0
+            },
             names: settings.names,
             places: settings.places,
             stage: StageChoice::new(settings.stage),
@@ -106,10 +118,19 @@ impl Engine {
 
     /// Hands a finished interval to the statistics and the sinks, and says whether any took it.
     pub(super) fn deliver(&self, slot: &Slot, interval: &Interval<'_>) -> bool {
-        let Interval { kernel, clock, duration_ns, facts, counters, .. } = *interval;
+        let Interval {
+            kernel,
+            clock,
+            duration_ns,
+            facts,
+            counters,
+            ..
+        } = *interval;
         let mut taken = self.keeps_statistics;
         if taken {
-            slot.statistics.lock().record(kernel, clock, duration_ns, facts.work, Some(counters));
+            slot.statistics
+                .lock()
+                .record(kernel, clock, duration_ns, facts.work, Some(counters));
         }
         // The lock is busy only while the sinks are being closed, or if a sink launches a kernel.
         if self.has_sinks()

@@ -26,16 +26,30 @@ impl NameFilter {
             }
             let pattern = Pattern::new(glob)
                 .map_err(|error| format!("`{glob}` is no glob ({}); {ACCEPTS}", error.msg))?;
-            Ok(Glob { pattern, excludes: excluded.is_some(), matched: AtomicBool::new(false) })
+            Ok(Glob {
+                pattern,
+                excludes: excluded.is_some(),
+                matched: AtomicBool::new(false),
+            })
         };
-        text.split(',').map(parse).collect::<Result<_, _>>().map(Self)
+        text.split(',')
+            .map(parse)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     pub(super) fn admits(&self, name: &str) -> bool {
-        let options = MatchOptions { case_sensitive: false, ..MatchOptions::new() };
+        let options = MatchOptions {
+            case_sensitive: false,
+            ..MatchOptions::new()
+        };
         let mut included = self.0.iter().all(|glob| glob.excludes);
         let mut excluded = false;
-        for glob in self.0.iter().filter(|glob| glob.pattern.matches_with(name, options)) {
+        for glob in self
+            .0
+            .iter()
+            .filter(|glob| glob.pattern.matches_with(name, options))
+        {
             glob.matched.store(true, Relaxed);
             included |= !glob.excludes;
             excluded |= glob.excludes;
@@ -61,10 +75,15 @@ impl PlaceFilter {
     #[inline]
     pub(super) fn admits(&self, place: Place) -> bool {
         let (buffer, index) = place.command.unzip();
-        self.device_ordinal.is_none_or(|wanted| wanted == place.device_ordinal)
+        self.device_ordinal
+            .is_none_or(|wanted| wanted == place.device_ordinal)
             && self.queue.is_none_or(|wanted| wanted == place.queue)
-            && self.command_buffer.is_none_or(|wanted| Some(wanted) == buffer)
-            && self.command_index.is_none_or(|wanted| Some(wanted) == index)
+            && self
+                .command_buffer
+                .is_none_or(|wanted| Some(wanted) == buffer)
+            && self
+                .command_index
+                .is_none_or(|wanted| Some(wanted) == index)
     }
 
     /// The predicates that were given, as `NAME=value`.
@@ -75,6 +94,9 @@ impl PlaceFilter {
             ("COMMAND_BUFFER", self.command_buffer),
             ("COMMAND_INDEX", self.command_index.map(u64::from)),
         ];
-        predicates.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", value?))).collect()
+        predicates
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("{name}={}", value?)))
+            .collect()
     }
 }

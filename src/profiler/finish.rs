@@ -35,7 +35,12 @@ impl Engine {
         if self.is_forked() {
             return;
         }
-        let queues: Vec<_> = self.queues.lock().iter().filter_map(Weak::upgrade).collect();
+        let queues: Vec<_> = self
+            .queues
+            .lock()
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect();
         queues.iter().for_each(|queue| queue.flush());
         if self.closed.swap(true, Relaxed) {
             return;
@@ -47,13 +52,18 @@ impl Engine {
             Some(StatsTarget::Json(path)) => {
                 if let Err(error) = std::fs::write(path, self.statistics().to_json()) {
                     let path = path.display();
-                    self.warnings.add(format_args!("STATS: cannot write {path}, so here is the table: {error}"));
+                    self.warnings.add(format_args!(
+                        "STATS: cannot write {path}, so here is the table: {error}"
+                    ));
                     warnings::print(&self.statistics().to_string());
                 }
             }
         }
         let report = self.report();
-        let notes = self.notes_on_launches(&report).into_iter().chain(self.notes_on_kernels());
+        let notes = self
+            .notes_on_launches(&report)
+            .into_iter()
+            .chain(self.notes_on_kernels());
         notes.for_each(|note| self.warnings.add_final(note));
     }
 
@@ -76,17 +86,35 @@ impl Engine {
             ));
         }
         for pattern in self.names.unmatched() {
-            notes.push(format!("FILTER: `{pattern}` matched nothing; a pattern must match a kernel's full name"));
+            notes.push(format!(
+                "FILTER: `{pattern}` matched nothing; a pattern must match a kernel's full name"
+            ));
         }
         if report.launched() == 0 && report.filtered() > 0 {
             let places = self.places.given().join(", ");
-            let places = if places.is_empty() { places } else { format!(" ({places})") };
-            notes.push(format!("the filter{places} matched nothing, of {} launches", report.filtered()));
+            let places = if places.is_empty() {
+                places
+            } else {
+                format!(" ({places})")
+            };
+            notes.push(format!(
+                "the filter{places} matched nothing, of {} launches",
+                report.filtered()
+            ));
         }
-        let unsampled = self.counters.all().filter(|&counter| !self.sampled[counter as usize].load(Relaxed));
+        let unsampled = self
+            .counters
+            .all()
+            .filter(|&counter| !self.sampled[counter as usize].load(Relaxed));
         for counter in unsampled.filter(|_| report.recorded() > 0) {
-            let source = if counter == Counter::Invocations { "Vulkan dispatches" } else { "host zones" };
-            notes.push(format!("COUNTERS: `{counter}` was never read; only {source} have it"));
+            let source = if counter == Counter::Invocations {
+                "Vulkan dispatches"
+            } else {
+                "host zones"
+            };
+            notes.push(format!(
+                "COUNTERS: `{counter}` was never read; only {source} have it"
+            ));
         }
         let uncounted = self.slots.sum(|slot| &slot.uncounted);
         if uncounted > 0 {

@@ -54,7 +54,9 @@ impl Kernel {
 
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Kernel").field(&self.0.get().map_or("", |data| &data.info.name)).finish()
+        f.debug_tuple("Kernel")
+            .field(&self.0.get().map_or("", |data| &data.info.name))
+            .finish()
     }
 }
 
@@ -84,13 +86,25 @@ impl Loaded {
     }
 
     fn fallback(&self, name: &str, line: u32) -> &'static KernelData {
-        self.engine.intern(Site { name, source: None, file: &self.identifier, line }, "", false)
+        self.engine.intern(
+            Site {
+                name,
+                source: None,
+                file: &self.identifier,
+                line,
+            },
+            "",
+            false,
+        )
     }
 
     #[cold]
     fn unknown_ordinal(&self, ordinal: usize) -> &'static KernelData {
         self.unknown_ordinals.get(&ordinal, || {
-            self.fallback(&fallback_name(&self.identifier, ordinal), fallback_line(ordinal))
+            self.fallback(
+                &fallback_name(&self.identifier, ordinal),
+                fallback_line(ordinal),
+            )
         })
     }
 }
@@ -126,7 +140,9 @@ impl Kernels {
 
 impl fmt::Debug for Kernels {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Kernels").field(&self.0.get().map_or("", |loaded| &loaded.identifier)).finish()
+        f.debug_tuple("Kernels")
+            .field(&self.0.get().map_or("", |loaded| &loaded.identifier))
+            .finish()
     }
 }
 
@@ -185,14 +201,23 @@ pub(super) struct Registry {
 
 impl Engine {
     pub(super) fn named_kernel(&'static self, name: &str) -> &'static KernelData {
-        self.kernels.named.get(name, || self.intern(unplaced(name), "", false))
+        self.kernels
+            .named
+            .get(name, || self.intern(unplaced(name), "", false))
     }
 
     pub(super) fn named_region(&'static self, name: &str) -> &'static KernelData {
-        self.kernels.regions.get(name, || self.intern(unplaced(name), "", true))
+        self.kernels
+            .regions
+            .get(name, || self.intern(unplaced(name), "", true))
     }
 
-    pub(super) fn intern(&'static self, site: Site<'_>, tag: &str, is_region: bool) -> &'static KernelData {
+    pub(super) fn intern(
+        &'static self,
+        site: Site<'_>,
+        tag: &str,
+        is_region: bool,
+    ) -> &'static KernelData {
         self.intern_new(site, tag, is_region).0
     }
 
@@ -214,7 +239,9 @@ impl Engine {
         let mut interned = self.kernels.interned.lock();
         let mut identity = identify(site, tag);
         if interned.len() >= MAX_KERNELS && !interned.contains_key(&identity) {
-            self.warnings.add(format_args!("after {MAX_KERNELS} kernels, new ones are recorded as one"));
+            self.warnings.add(format_args!(
+                "after {MAX_KERNELS} kernels, new ones are recorded as one"
+            ));
             site = unplaced("(other kernels)");
             identity = identify(site, "");
         }
@@ -224,7 +251,9 @@ impl Engine {
 
         let admitted = is_region || self.names.admits(site.name);
         // Excluded kernels are never shown, so they share one of Tracy's scarce locations.
-        let location = self.tracy.location(if admitted { site } else { unplaced("") });
+        let location = self
+            .tracy
+            .location(if admitted { site } else { unplaced("") });
         let overflowed = admitted && location.is_overflow();
         self.kernels.census.lock().overflowed += u64::from(overflowed);
         let detailed = is_region
@@ -239,12 +268,21 @@ impl Engine {
             (.., true) => Mode::Timed,
             _ => Mode::Plain,
         };
-        let (id, name, file) = (interned.len() as u32, identity.name.clone(), identity.file.clone());
+        let (id, name, file) = (
+            interned.len() as u32,
+            identity.name.clone(),
+            identity.file.clone(),
+        );
         let kernel = Box::leak(Box::new(KernelData {
             mode,
             engine: self,
             location,
-            info: KernelInfo { id, name, file, line: site.line },
+            info: KernelInfo {
+                id,
+                name,
+                file,
+                line: site.line,
+            },
             tag: identity.tag.clone(),
             is_region,
         }));
@@ -254,5 +292,10 @@ impl Engine {
 }
 
 fn unplaced(name: &str) -> Site<'_> {
-    Site { name, source: None, file: "", line: 0 }
+    Site {
+        name,
+        source: None,
+        file: "",
+        line: 0,
+    }
 }

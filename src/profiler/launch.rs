@@ -34,7 +34,10 @@ impl Zone<'_> {
             None
         } else if engine.measures() || engine.tracy.would_admit(engine.backlog) {
             slot.lost(Loss::Unfinished).add(1);
-            Some(DeviceLaunch { kernel: data.kernel, facts: data.facts })
+            Some(DeviceLaunch {
+                kernel: data.kernel,
+                facts: data.facts,
+            })
         } else {
             slot.lost(Loss::NoViewer).add(1);
             None
@@ -68,7 +71,9 @@ impl DeviceLaunch {
         let slot = engine.slot();
         let admitted = engine.admit();
         let gpu_track = admitted.then(gpu_track).flatten();
-        let in_tracy = gpu_track.map(|track| track.emit(kernel.location, start_ns, end_ns)).is_some();
+        let in_tracy = gpu_track
+            .map(|track| track.emit(kernel.location, start_ns, end_ns))
+            .is_some();
 
         let mut counted;
         let mut counters = CounterValues::NONE;
@@ -84,9 +89,28 @@ impl DeviceLaunch {
         let in_sink = engine.measures() && {
             let (start_ns, duration_ns) = (start_ns as u64, (end_ns - start_ns) as u64);
             let (kernel, clock, facts) = (&kernel.info, Clock::Device, &self.facts);
-            engine.deliver(slot, &Interval { kernel, clock, track, start_ns, duration_ns, facts, counters })
+            engine.deliver(
+                slot,
+                &Interval {
+                    kernel,
+                    clock,
+                    track,
+                    start_ns,
+                    duration_ns,
+                    facts,
+                    counters,
+                },
+            )
         };
         slot.lost(Loss::Unfinished).add(-1);
-        slot.settle(in_tracy, in_sink, if admitted { Loss::NoTrack } else { Loss::NoViewer });
+        slot.settle(
+            in_tracy,
+            in_sink,
+            if admitted {
+                Loss::NoTrack
+            } else {
+                Loss::NoViewer
+            },
+        );
     }
 }

@@ -20,21 +20,32 @@ pub(super) struct StageChoice {
 
 impl StageChoice {
     pub(super) fn new(wanted: Option<String>) -> Self {
-        let may_miss = wanted.as_ref().is_some_and(|wanted| !wanted.eq_ignore_ascii_case("main"));
-        Self { wanted, others: Mutex::new(may_miss.then(BTreeSet::new)) }
+        let may_miss = wanted
+            .as_ref()
+            .is_some_and(|wanted| !wanted.eq_ignore_ascii_case("main"));
+        Self {
+            wanted,
+            others: Mutex::new(may_miss.then(BTreeSet::new)),
+        }
     }
 
     fn matches(&self, stage: &Stage) -> bool {
-        let Some(wanted) = &self.wanted else { return true };
+        let Some(wanted) = &self.wanted else {
+            return true;
+        };
         if wanted.eq_ignore_ascii_case("main") {
             return false;
         }
         let (number, word) = stage.name().split_once('.').unwrap_or_default();
-        let matches = [stage.name(), number, word].iter().any(|name| name.eq_ignore_ascii_case(wanted));
+        let matches = [stage.name(), number, word]
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(wanted));
         let mut others = self.others.lock();
         match &mut *others {
             _ if matches => *others = None,
-            Some(others) if others.len() < 16 => drop(others.insert(clip(stage.name(), 64).to_owned())),
+            Some(others) if others.len() < 16 => {
+                others.insert(clip(stage.name(), 64).to_owned());
+            }
             _ => {}
         }
         matches
@@ -62,14 +73,26 @@ pub(super) fn load(engine: &'static Engine, given: &str, executable: &Executable
     for export in executable.exports() {
         let name = match export.name() {
             // Nearly every shader's entry point is called this.
-            Some("main") if executable.exports().len() == 1 && !identifier.is_empty() => identifier.to_owned(),
+            Some("main") if executable.exports().len() == 1 && !identifier.is_empty() => {
+                identifier.to_owned()
+            }
             Some(name) => name.to_owned(),
             None => fallback_name(identifier, export.ordinal()),
         };
         let chosen = sources.choose(export);
         let site = match chosen {
-            Some((at, text)) => Site { name: &name, source: text.published(), file: at.file(), line: at.line() },
-            None => Site { name: &name, source: None, file: identifier, line: fallback_line(export.ordinal()) },
+            Some((at, text)) => Site {
+                name: &name,
+                source: text.published(),
+                file: at.file(),
+                line: at.line(),
+            },
+            None => Site {
+                name: &name,
+                source: None,
+                file: identifier,
+                line: fallback_line(export.ordinal()),
+            },
         };
         let (kernel, is_new) = engine.intern_new(site, export.tag().unwrap_or(""), false);
         if is_new && kernel.mode != Mode::Excluded {
@@ -86,7 +109,10 @@ pub(super) fn load(engine: &'static Engine, given: &str, executable: &Executable
             }
         }
         loaded.by_ordinal.push(kernel);
-        for key in [Some(name.as_str()), export.name(), export.entry_point()].into_iter().flatten() {
+        for key in [Some(name.as_str()), export.name(), export.entry_point()]
+            .into_iter()
+            .flatten()
+        {
             loaded.by_name.entry(key.into()).or_insert(kernel);
         }
     }
@@ -125,16 +151,27 @@ struct Sources<'a> {
 impl<'a> Sources<'a> {
     fn publish(engine: &'a Engine, identifier: &str, executable: &'a Executable) -> Self {
         let zone = engine.tracy.begin_load(identifier);
-        let mut sources = Self { engine, executable, zone, embedded: Vec::new(), on_disk: HashMap::new() };
+        let mut sources = Self {
+            engine,
+            executable,
+            zone,
+            embedded: Vec::new(),
+            on_disk: HashMap::new(),
+        };
         let files = executable.sources().iter();
-        sources.embedded = files.map(|file| sources.publish_one(file.path(), file.content())).collect();
+        sources.embedded = files
+            .map(|file| sources.publish_one(file.path(), file.content()))
+            .collect();
         sources
     }
 
     fn publish_one(&self, path: &str, content: &[u8]) -> Text {
         let warn = |warning: String| self.engine.warnings.add(warning);
         let cache_dir = self.engine.cache_dir.as_deref();
-        match self.zone.publish(cache_dir, &safe_file_name(path), content, &warn) {
+        match self
+            .zone
+            .publish(cache_dir, &safe_file_name(path), content, &warn)
+        {
             Ok(published) => Text::Published(published),
             Err(error) => {
                 warn(format!(
@@ -157,7 +194,9 @@ impl<'a> Sources<'a> {
         let text = match self.engine.source_dirs.read(path) {
             Some(Ok(content)) => self.publish_one(path, &content),
             Some(Err(error)) => {
-                self.engine.warnings.add(format_args!("SOURCE_DIR: cannot read {path}: {error}"));
+                self.engine
+                    .warnings
+                    .add(format_args!("SOURCE_DIR: cannot read {path}: {error}"));
                 Text::Failed
             }
             None => Text::Missing,
@@ -176,7 +215,10 @@ impl<'a> Sources<'a> {
         };
         let main = place(export.location());
         let stages = export.stages().iter();
-        let stages = stages.filter_map(|stage| place(stage.location()).filter(|_| engine.stage.matches(stage)));
-        stages.min_by_key(|(_, text)| matches!(text, Text::Missing)).or(main)
+        let stages = stages
+            .filter_map(|stage| place(stage.location()).filter(|_| engine.stage.matches(stage)));
+        stages
+            .min_by_key(|(_, text)| matches!(text, Text::Missing))
+            .or(main)
     }
 }

@@ -117,7 +117,10 @@ impl Profiler {
     /// be dropped afterwards. `identifier` stands in for whatever it lacks, unless it came from a
     /// `.vmfb` and has a name of its own.
     pub fn load(&self, identifier: &str, executable: &Executable) -> Kernels {
-        Kernels(self.0.map(|owner| load::load(owner.0, identifier, executable)))
+        Kernels(
+            self.0
+                .map(|owner| load::load(owner.0, identifier, executable)),
+        )
     }
 
     /// Like [`load`](Self::load), but `parse` runs only with the `profile` feature. If it fails, that
@@ -131,7 +134,9 @@ impl Profiler {
         Kernels(self.0.map(|owner| match parse() {
             Ok(executable) => load::load(owner.0, identifier, &executable),
             Err(error) => {
-                self.warn(format_args!("{identifier}: its kernels have no debug info: {error}"));
+                self.warn(format_args!(
+                    "{identifier}: its kernels have no debug info: {error}"
+                ));
                 Arc::new(kernel::Loaded::empty(owner.0, identifier))
             }
         }))
@@ -161,7 +166,9 @@ impl Profiler {
 
     /// The counters that the options ask for.
     pub fn counters(&self) -> Vec<Counter> {
-        self.engine().map(|engine| engine.counters.all().collect()).unwrap_or_default()
+        self.engine()
+            .map(|engine| engine.counters.all().collect())
+            .unwrap_or_default()
     }
 
     /// The statistics so far. They are empty unless [`Options::keep_statistics`] or

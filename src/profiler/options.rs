@@ -106,7 +106,10 @@ impl Options {
     /// would hold. This serves a program's own flags or configuration.
     pub fn set(self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.change(|given| {
-            given.set(name.trim().to_ascii_uppercase().replace('-', "_"), value.as_ref());
+            given.set(
+                name.trim().to_ascii_uppercase().replace('-', "_"),
+                value.as_ref(),
+            );
         })
     }
 
@@ -202,7 +205,9 @@ impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut shown = f.debug_struct("Options");
         if let Some(given) = self.0.get() {
-            shown.field("values", &given.values).field("source_dirs", &given.source_dirs);
+            shown
+                .field("values", &given.values)
+                .field("source_dirs", &given.source_dirs);
         }
         shown.finish_non_exhaustive()
     }
@@ -211,10 +216,19 @@ impl fmt::Debug for Options {
 /// What to say about a name, with or without our prefix, that is no option's.
 pub(super) fn unknown_option(name: &str) -> String {
     let name = name.to_ascii_uppercase();
-    let (prefix, name) = name.strip_prefix(PREFIX).map_or(("", &*name), |name| (PREFIX, name));
-    let distances = NAMES.iter().map(|known| (strsim::damerau_levenshtein(name, known), known));
+    let (prefix, name) = name
+        .strip_prefix(PREFIX)
+        .map_or(("", &*name), |name| (PREFIX, name));
+    let distances = NAMES
+        .iter()
+        .map(|known| (strsim::damerau_levenshtein(name, known), known));
     match distances.min() {
-        Some((..=2, nearest)) => format!("there is no such option; did you mean {prefix}{nearest}?"),
-        _ => format!("there is no such option; the options are {}", NAMES.join(", ")),
+        Some((..=2, nearest)) => {
+            format!("there is no such option; did you mean {prefix}{nearest}?")
+        }
+        _ => format!(
+            "there is no such option; the options are {}",
+            NAMES.join(", ")
+        ),
     }
 }

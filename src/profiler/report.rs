@@ -58,8 +58,18 @@ impl Report {
 /// One line, such as `100 launches: 98 recorded, 2 lost (2 unfinished)`.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} launches: {} recorded, {} lost", self.launched(), self.recorded(), self.lost())?;
-        let causes: Vec<_> = self.tally.losses().map(|(loss, count)| format!("{count} {loss}")).collect();
+        write!(
+            f,
+            "{} launches: {} recorded, {} lost",
+            self.launched(),
+            self.recorded(),
+            self.lost()
+        )?;
+        let causes: Vec<_> = self
+            .tally
+            .losses()
+            .map(|(loss, count)| format!("{count} {loss}"))
+            .collect();
         if !causes.is_empty() {
             write!(f, " ({})", causes.join(", "))?;
         }

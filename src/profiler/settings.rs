@@ -53,9 +53,18 @@ impl Settings {
 
     fn check(options: &Options, strict: bool) -> (Self, Vec<SetupError>) {
         let given = options.0.get().cloned().unwrap_or_default();
-        let mut check = Checker { given: &given, errors: Vec::new() };
-        for name in given.values.keys().filter(|name| !NAMES.contains(&name.as_str())) {
-            check.errors.push(SetupError::new(name, unknown_option(name)));
+        let mut check = Checker {
+            given: &given,
+            errors: Vec::new(),
+        };
+        for name in given
+            .values
+            .keys()
+            .filter(|name| !NAMES.contains(&name.as_str()))
+        {
+            check
+                .errors
+                .push(SetupError::new(name, unknown_option(name)));
         }
         let mut source_dirs = SourceDirs::default();
         for dir in &given.source_dirs {
@@ -72,14 +81,20 @@ impl Settings {
             },
             stage: check.text("STAGE", stage),
             source_dirs,
-            counters: check.text("COUNTERS", CounterSets::parse).unwrap_or_default(),
+            counters: check
+                .text("COUNTERS", CounterSets::parse)
+                .unwrap_or_default(),
             stats: check.value("STATS", stats_target),
             keeps_statistics: given.keep_statistics,
             sinks: given.sinks.clone(),
             wait: check.text("WAIT", seconds).unwrap_or_default(),
-            backlog: check.text("BACKLOG", whole_number).unwrap_or(DEFAULT_BACKLOG),
+            backlog: check
+                .text("BACKLOG", whole_number)
+                .unwrap_or(DEFAULT_BACKLOG),
             cache_dir: check.value("CACHE_DIR", absolute),
-            warnings: unknown.map(|name| format!("{name}: {}", unknown_option(name))).collect(),
+            warnings: unknown
+                .map(|name| format!("{name}: {}", unknown_option(name)))
+                .collect(),
         };
         settings.keeps_statistics |= settings.stats.is_some();
         if check.errors.is_empty() || !strict {
@@ -97,10 +112,16 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     fn note<T>(&mut self, name: &str, result: Result<T, String>) -> Option<T> {
-        result.map_err(|message| self.errors.push(SetupError::new(name, message))).ok()
+        result
+            .map_err(|message| self.errors.push(SetupError::new(name, message)))
+            .ok()
     }
 
-    fn value<T>(&mut self, name: &str, parse: impl FnOnce(&OsStr) -> Result<T, String>) -> Option<T> {
+    fn value<T>(
+        &mut self,
+        name: &str,
+        parse: impl FnOnce(&OsStr) -> Result<T, String>,
+    ) -> Option<T> {
         let value = self.given.values.get(name)?;
         self.note(name, parse(value))
     }
@@ -127,13 +148,16 @@ fn seconds(text: &str) -> Result<Duration, String> {
 
 fn stage(text: &str) -> Result<String, String> {
     if text.is_empty() {
-        return Err("it is empty; give a stage, such as `1.configured` or `configured`, or `main`".into());
+        return Err(
+            "it is empty; give a stage, such as `1.configured` or `configured`, or `main`".into(),
+        );
     }
     Ok(text.to_owned())
 }
 
 fn absolute(path: &OsStr) -> Result<PathBuf, String> {
-    std::path::absolute(path).map_err(|error| format!("`{}` is not a path: {error}", path.display()))
+    std::path::absolute(path)
+        .map_err(|error| format!("`{}` is not a path: {error}", path.display()))
 }
 
 fn unwritable(path: &Path, error: &std::io::Error) -> String {
@@ -144,7 +168,10 @@ fn stats_target(value: &OsStr) -> Result<StatsTarget, String> {
     if value.to_string_lossy().trim() == "-" {
         return Ok(StatsTarget::Table);
     }
-    if !Path::new(value).extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")) {
+    if !Path::new(value)
+        .extension()
+        .is_some_and(|ending| ending.eq_ignore_ascii_case("json"))
+    {
         return Err(format!(
             "`{}` is neither `-`, for a table on standard error, nor a path that ends in .json",
             value.display()
@@ -154,7 +181,11 @@ fn stats_target(value: &OsStr) -> Result<StatsTarget, String> {
     let path = absolute(value)?;
     let probe = match File::create_new(&path) {
         Ok(_) => std::fs::remove_file(&path),
-        Err(_) => File::options().append(true).create(true).open(&path).map(drop),
+        Err(_) => File::options()
+            .append(true)
+            .create(true)
+            .open(&path)
+            .map(drop),
     };
     probe.map_err(|error| unwritable(&path, &error))?;
     Ok(StatsTarget::Json(path))
@@ -163,7 +194,12 @@ fn stats_target(value: &OsStr) -> Result<StatsTarget, String> {
 fn trace_file(path: &OsStr, stats: Option<&StatsTarget>) -> Result<Arc<dyn Sink>, String> {
     let path = absolute(path)?;
     if matches!(stats, Some(StatsTarget::Json(other)) if *other == path) {
-        return Err(format!("STATS writes {} too; give each a file of its own", path.display()));
+        return Err(format!(
+            "STATS writes {} too; give each a file of its own",
+            path.display()
+        ));
     }
-    Ok(Arc::new(TraceFile::create(&path).map_err(|error| unwritable(&path, &error))?))
+    Ok(Arc::new(
+        TraceFile::create(&path).map_err(|error| unwritable(&path, &error))?,
+    ))
 }

@@ -21,7 +21,8 @@ pub(super) struct Count(AtomicU64);
 impl Count {
     #[inline]
     pub(super) fn add(&self, amount: i64) {
-        self.0.store(self.0.load(Relaxed).wrapping_add_signed(amount), Relaxed);
+        self.0
+            .store(self.0.load(Relaxed).wrapping_add_signed(amount), Relaxed);
     }
 }
 
@@ -74,7 +75,10 @@ impl Slots {
 
     pub(super) fn sum(&self, count: impl Fn(&Slot) -> &Count) -> u64 {
         let all = self.all.lock();
-        let sum = all.iter().map(|slot| count(slot).0.load(Relaxed)).fold(0, u64::wrapping_add);
+        let sum = all
+            .iter()
+            .map(|slot| count(slot).0.load(Relaxed))
+            .fold(0, u64::wrapping_add);
         // While threads run, a collection may be seen before its launch.
         sum.cast_signed().max(0).cast_unsigned()
     }
@@ -124,7 +128,9 @@ impl Engine {
     fn find_slot(&'static self) -> &'static Slot {
         let leased = LEASES.try_with(|leases| {
             let mut leases = leases.0.borrow_mut();
-            let known = leases.iter().find(|(engine, _)| std::ptr::eq(*engine, self));
+            let known = leases
+                .iter()
+                .find(|(engine, _)| std::ptr::eq(*engine, self));
             known.map(|&(_, slot)| slot).unwrap_or_else(|| {
                 let slot = self.take_slot();
                 leases.push((self, slot));
@@ -144,7 +150,10 @@ impl Engine {
         // Listed under the lock, so that `take_sinks` cannot miss this copy of the outlets.
         let mut all = self.slots.all.lock();
         let outlets = Mutex::new(self.outlets.lock().clone());
-        let slot = Box::leak(Box::new(Slot { outlets, ..Slot::default() }));
+        let slot = Box::leak(Box::new(Slot {
+            outlets,
+            ..Slot::default()
+        }));
         all.push(slot);
         slot
     }

@@ -26,8 +26,13 @@ impl SourceDirs {
     /// Reads the regular file that matches the longest tail of `recorded`, which may be a path from
     /// another machine.
     pub(super) fn read(&self, recorded: &str) -> Option<io::Result<Vec<u8>>> {
-        let parts = recorded.rsplit(['/', '\\']).filter(|part| !matches!(*part, "" | "."));
-        let mut parts: Vec<_> = parts.take_while(|&part| part != "..").take(MAX_DEPTH).collect();
+        let parts = recorded
+            .rsplit(['/', '\\'])
+            .filter(|part| !matches!(*part, "" | "."));
+        let mut parts: Vec<_> = parts
+            .take_while(|&part| part != "..")
+            .take(MAX_DEPTH)
+            .collect();
         parts.reverse();
         let found = (0..parts.len()).find_map(|from| {
             let tail: PathBuf = parts[from..].iter().collect();
@@ -43,7 +48,10 @@ impl SourceDirs {
 fn read_limited(path: &Path) -> io::Result<Vec<u8>> {
     let file = std::fs::File::open(path)?;
     if file.metadata()?.len() > MAX_BYTES {
-        return Err(io::Error::other(format!("it is over the limit of {} MiB", MAX_BYTES >> 20)));
+        return Err(io::Error::other(format!(
+            "it is over the limit of {} MiB",
+            MAX_BYTES >> 20
+        )));
     }
     let mut content = Vec::new();
     file.take(MAX_BYTES).read_to_end(&mut content)?;

@@ -17,7 +17,9 @@ impl Warnings {
         if self.0.lock().len() < MAX_WARNINGS {
             self.add_final(message);
         } else {
-            self.add_final(format_args!("after {MAX_WARNINGS} warnings, no more are shown"));
+            self.add_final(format_args!(
+                "after {MAX_WARNINGS} warnings, no more are shown"
+            ));
         }
     }
 

@@ -33,7 +33,11 @@ pub(super) struct ZoneData<'a> {
 impl From<Kernel> for Zone<'_> {
     #[inline]
     fn from(kernel: Kernel) -> Self {
-        Self(kernel.0.map(|&kernel| ZoneData { kernel, facts: Facts::default(), text: None }))
+        Self(kernel.0.map(|&kernel| ZoneData {
+            kernel,
+            facts: Facts::default(),
+            text: None,
+        }))
     }
 }
 
@@ -90,7 +94,11 @@ impl<'a> Zone<'a> {
     /// The same launch without its text, so that it can be kept.
     #[inline]
     pub fn without_text(self) -> Zone<'static> {
-        Zone(self.0.map(|data| ZoneData { kernel: data.kernel, facts: data.facts, text: None }))
+        Zone(self.0.map(|data| ZoneData {
+            kernel: data.kernel,
+            facts: data.facts,
+            text: None,
+        }))
     }
 
     /// Records `launch` as a zone on this thread, and returns its result.
@@ -109,7 +117,9 @@ impl<'a> Zone<'a> {
 
 impl fmt::Debug for Zone<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Zone").field(&Kernel(self.0.map(|data| data.kernel))).finish()
+        f.debug_tuple("Zone")
+            .field(&Kernel(self.0.map(|data| data.kernel)))
+            .finish()
     }
 }
 
@@ -127,7 +137,9 @@ impl ZoneData<'_> {
             Mode::Plain if self.text.is_none() => {
                 if engine.admit() {
                     slot.recorded.add(1);
-                    Open::Plain { _zone: kernel.location.begin() }
+                    Open::Plain {
+                        _zone: kernel.location.begin(),
+                    }
                 } else {
                     slot.lost(Loss::NoViewer).add(1);
                     Open::Nothing
@@ -136,7 +148,15 @@ impl ZoneData<'_> {
             Mode::Timed if self.text.is_none() => {
                 let zone = engine.admit().then(|| kernel.location.begin());
                 let (work, start) = (self.facts.work, engine.tracy.ticks());
-                Open::Timed { _timed: Timed { zone, kernel, slot, work, start } }
+                Open::Timed {
+                    _timed: Timed {
+                        zone,
+                        kernel,
+                        slot,
+                        work,
+                        start,
+                    },
+                }
             }
             // A copy made here keeps the other arms from having to put `self` in memory.
             _ => Open::detailed(ZoneData { ..self }, Role::Kernel),
@@ -156,7 +176,9 @@ impl Open {
     #[inline(always)]
     pub(super) fn detailed(data: ZoneData<'_>, role: Role) -> Self {
         match Detailed::open(&data, role) {
-            Some(detailed) => Self::Detailed { _detailed: detailed },
+            Some(detailed) => Self::Detailed {
+                _detailed: detailed,
+            },
             None => Self::Nothing,
         }
     }
@@ -175,9 +197,13 @@ impl Drop for Timed {
     fn drop(&mut self) {
         let engine = self.kernel.engine;
         let ticks = engine.tracy.ticks() - self.start;
-        self.slot.settle(self.zone.take().is_some(), true, Loss::NoViewer);
+        self.slot
+            .settle(self.zone.take().is_some(), true, Loss::NoViewer);
         let ns = (ticks as f64 * engine.ns_per_tick) as u64;
-        self.slot.statistics.lock().record(&self.kernel.info, Clock::Host, ns, self.work, None);
+        self.slot
+            .statistics
+            .lock()
+            .record(&self.kernel.info, Clock::Host, ns, self.work, None);
     }
 }
 
@@ -199,7 +225,10 @@ pub struct ZoneGuard {
 impl ZoneGuard {
     #[inline(always)]
     pub(super) fn new(open: Live<Open>) -> Self {
-        Self { _open: open, _not_send: PhantomData }
+        Self {
+            _open: open,
+            _not_send: PhantomData,
+        }
     }
 }
 

@@ -82,7 +82,10 @@ impl Rows {
             bytes: Rate::default(),
             counters: CounterValues::default(),
         };
-        self.0[at] = Some(Box::new(Row { totals, durations: pages.new_histogram() }));
+        self.0[at] = Some(Box::new(Row {
+            totals,
+            durations: pages.new_histogram(),
+        }));
     }
 }
 
@@ -113,10 +116,16 @@ impl Accumulator {
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
-        for Row { totals: more, durations } in other.rows.0.iter().flatten().map(Box::as_ref) {
+        for Row {
+            totals: more,
+            durations,
+        } in other.rows.0.iter().flatten().map(Box::as_ref)
+        {
             let row = self.rows.get(&mut self.pages, more.kernel, more.clock);
-            self.pages.merge(&mut row.durations, &other.pages, durations);
-            row.totals.add(more.count, more.total_ns, more.min_ns, more.max_ns);
+            self.pages
+                .merge(&mut row.durations, &other.pages, durations);
+            row.totals
+                .add(more.count, more.total_ns, more.min_ns, more.max_ns);
             row.totals.flops.add(more.flops.amount, more.flops.ns);
             row.totals.bytes.add(more.bytes.amount, more.bytes.ns);
             row.totals.counters.add(&more.counters);
@@ -132,7 +141,9 @@ impl Accumulator {
             let Row { totals, durations } = *row;
             let percentile = |percent: u128| {
                 let rank = (u128::from(totals.count) * percent).div_ceil(100) as u64;
-                self.pages.value_at(&durations, rank).clamp(totals.min_ns, totals.max_ns)
+                self.pages
+                    .value_at(&durations, rank)
+                    .clamp(totals.min_ns, totals.max_ns)
             };
             KernelStatistics {
                 p50_ns: percentile(50),

@@ -25,7 +25,8 @@ pub(super) struct Histogram([u32; OCTAVES]);
 impl Pages {
     pub(super) fn new_histogram(&mut self) -> Histogram {
         self.histograms += 1;
-        self.pages.reserve((self.histograms * SPARE_EACH).min(MAX_SPARE));
+        self.pages
+            .reserve((self.histograms * SPARE_EACH).min(MAX_SPARE));
         Histogram([0; OCTAVES])
     }
 
@@ -44,7 +45,11 @@ impl Pages {
     }
 
     fn used(&self, histogram: &Histogram) -> impl Iterator<Item = (usize, &[u64; BUCKETS])> {
-        let numbers = histogram.0.iter().enumerate().filter(|&(_, &number)| number > 0);
+        let numbers = histogram
+            .0
+            .iter()
+            .enumerate()
+            .filter(|&(_, &number)| number > 0);
         numbers.map(|(octave, &number)| (octave, &self.pages[number as usize - 1]))
     }
 
@@ -56,7 +61,12 @@ impl Pages {
     }
 
     /// Adds `other`, whose counts are in `other_pages`, to `histogram`.
-    pub(super) fn merge(&mut self, histogram: &mut Histogram, other_pages: &Self, other: &Histogram) {
+    pub(super) fn merge(
+        &mut self,
+        histogram: &mut Histogram,
+        other_pages: &Self,
+        other: &Histogram,
+    ) {
         for (octave, counts) in other_pages.used(other) {
             for (sum, count) in self.page(histogram, octave).iter_mut().zip(counts) {
                 *sum += count;

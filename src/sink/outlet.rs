@@ -16,7 +16,11 @@ pub(crate) struct Outlet {
 
 impl Outlet {
     pub(crate) fn new(sink: Arc<dyn Sink>) -> Self {
-        Self { name: sink.name().to_owned(), sink, failed: AtomicBool::new(false) }
+        Self {
+            name: sink.name().to_owned(),
+            sink,
+            failed: AtomicBool::new(false),
+        }
     }
 
     pub(crate) fn has_failed(&self) -> bool {
@@ -38,7 +42,10 @@ impl Outlet {
             Err(_) => "it panicked".to_owned(),
         };
         if !self.failed.swap(true, Relaxed) {
-            warn(format!("the sink `{}` is dropped, and its output is incomplete: {cause}", self.name));
+            warn(format!(
+                "the sink `{}` is dropped, and its output is incomplete: {cause}",
+                self.name
+            ));
         }
         false
     }

@@ -25,8 +25,16 @@ impl fmt::Display for Statistics {
         let mut tables = Vec::new();
         for clock in [Clock::Device, Clock::Host] {
             let kernels: Vec<_> = self.kernels.iter().filter(|k| k.clock() == clock).collect();
-            tables.push(numbers(&format!("kernel ({clock} time)"), &kernels, time_columns()));
-            tables.push(numbers(&format!("kernel ({clock} counters)"), &kernels, counter_columns()));
+            tables.push(numbers(
+                &format!("kernel ({clock} time)"),
+                &kernels,
+                time_columns(),
+            ));
+            tables.push(numbers(
+                &format!("kernel ({clock} counters)"),
+                &kernels,
+                counter_columns(),
+            ));
         }
         tables.push(sources(&self.kernels));
         tables.retain(|table| !table.is_empty());
@@ -42,20 +50,32 @@ fn time_columns() -> Vec<Column<'static>> {
     vec![
         ("count", Box::new(|kernel| Some(kernel.count().to_string()))),
         time("total", KernelStatistics::total),
-        ("share", Box::new(|kernel| Some(format!("{:.1}%", kernel.share() * 100.0)))),
+        (
+            "share",
+            Box::new(|kernel| Some(format!("{:.1}%", kernel.share() * 100.0))),
+        ),
         time("mean", KernelStatistics::mean),
         time("min", KernelStatistics::min),
         time("p50", KernelStatistics::p50),
         time("p99", KernelStatistics::p99),
         time("max", KernelStatistics::max),
-        ("GFLOP/s", Box::new(|kernel| kernel.gflops_per_second().map(three_digits))),
-        ("GB/s", Box::new(|kernel| kernel.gigabytes_per_second().map(three_digits))),
+        (
+            "GFLOP/s",
+            Box::new(|kernel| kernel.gflops_per_second().map(three_digits)),
+        ),
+        (
+            "GB/s",
+            Box::new(|kernel| kernel.gigabytes_per_second().map(three_digits)),
+        ),
     ]
 }
 
 fn counter_columns() -> Vec<Column<'static>> {
     let column = |&counter: &Counter| -> Column<'_> {
-        (counter.name(), Box::new(move |kernel| kernel.counter(counter).map(count)))
+        (
+            counter.name(),
+            Box::new(move |kernel| kernel.counter(counter).map(count)),
+        )
     };
     Counter::ALL.iter().map(column).collect()
 }
@@ -63,11 +83,20 @@ fn counter_columns() -> Vec<Column<'static>> {
 /// A table of those `columns` that any kernel has a cell in.
 fn numbers(heading: &str, kernels: &[&KernelStatistics], mut columns: Vec<Column<'_>>) -> Table {
     columns.retain(|(_, cell)| kernels.iter().any(|kernel| cell(kernel).is_some()));
-    let headings = [heading].into_iter().chain(columns.iter().map(|&(heading, _)| heading));
+    let headings = [heading]
+        .into_iter()
+        .chain(columns.iter().map(|&(heading, _)| heading));
     let mut table = new_table(headings.collect());
     for kernel in kernels.iter().filter(|_| !columns.is_empty()) {
-        let cells = columns.iter().map(|(_, cell)| cell(kernel).unwrap_or_else(|| "-".to_owned()));
-        table.add_row([printable(kernel.name(), MAX_TEXT)].into_iter().chain(cells).collect::<Vec<_>>());
+        let cells = columns
+            .iter()
+            .map(|(_, cell)| cell(kernel).unwrap_or_else(|| "-".to_owned()));
+        table.add_row(
+            [printable(kernel.name(), MAX_TEXT)]
+                .into_iter()
+                .chain(cells)
+                .collect::<Vec<_>>(),
+        );
     }
     for column in table.column_iter_mut().skip(1) {
         column.set_constraint(ColumnConstraint::ContentWidth);
@@ -91,7 +120,9 @@ fn sources(kernels: &[KernelStatistics]) -> Table {
 fn new_table(headings: Vec<&str>) -> Table {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(headings);
-    table.set_content_arrangement(ContentArrangement::Dynamic).set_width(WIDTH);
+    table
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_width(WIDTH);
     for (at, column) in table.column_iter_mut().enumerate() {
         column.set_padding((if at == 0 { 0 } else { 2 }, 0));
     }

@@ -68,7 +68,10 @@ impl Sink for TraceFile {
             }
             named.insert(tid);
             events.reserve((2 * WRITE_AT).saturating_sub(events.len()));
-            write!(events, ",\n{{\"ph\":\"M\",\"pid\":{pid},\"tid\":{tid},\"name\":\"thread_name\"")?;
+            write!(
+                events,
+                ",\n{{\"ph\":\"M\",\"pid\":{pid},\"tid\":{tid},\"name\":\"thread_name\""
+            )?;
             write_text(events, r#","args":{"name":"#, interval.track())?;
             events.write_all(b"}}")?;
         }
@@ -108,8 +111,14 @@ fn write_fields(out: &mut Vec<u8>, interval: &Interval<'_>) -> io::Result<()> {
         write!(out, r#","command_buffer":{buffer},"command_index":{index}"#)?;
     }
     let work = [("flops", interval.flops()), ("bytes", interval.bytes())];
-    let work = work.into_iter().filter_map(|(key, amount)| Some((key, amount?)));
-    for (key, value) in work.chain(interval.counters().map(|(counter, value)| (counter.name(), value))) {
+    let work = work
+        .into_iter()
+        .filter_map(|(key, amount)| Some((key, amount?)));
+    for (key, value) in work.chain(
+        interval
+            .counters()
+            .map(|(counter, value)| (counter.name(), value)),
+    ) {
         write!(out, r#","{key}":{value}"#)?;
     }
     out.write_all(b"}}")

@@ -17,7 +17,6 @@ pub(crate) const MAX_TEXT: usize = 4096;
 
 /// What a zone's location says.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "profile"), expect(dead_code))]
 pub(crate) struct Site<'a> {
     pub(crate) name: &'a str,
     /// The file's published copy, if it has one.

@@ -1,4 +1,5 @@
-//! The same interface without Tracy. None of these types has a value, so none of this can run.
+//! The same interface without Tracy, so that its callers are type-checked either way. No profiler
+//! is set up without the `profile` feature, so none of this runs.
 
 use std::io;
 use std::path::Path;
@@ -7,70 +8,58 @@ use std::time::Duration;
 use super::Site;
 use crate::record::{Counter, DeviceApi};
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Client {}
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Location {}
-pub(crate) enum HostZone {}
-pub(crate) enum LoadZone {}
-pub(crate) enum GpuTrack {}
-pub(crate) enum Published {}
+#[derive(Clone, Copy)]
+pub(crate) struct Client;
+#[derive(Clone, Copy)]
+pub(crate) struct Location;
+pub(crate) struct HostZone;
+pub(crate) struct LoadZone;
+pub(crate) struct GpuTrack;
+pub(crate) struct Published;
 
 impl Client {
     pub(crate) fn start() -> Self {
-        unreachable!("no profiler is set up without the `profile` feature")
+        Self
     }
-
     pub(crate) fn wait_for_viewer(self, _: Duration) -> bool {
-        match self {}
+        false
     }
-
     pub(crate) fn would_admit(self, _: u64) -> bool {
-        match self {}
+        false
     }
-
     pub(crate) fn admit(self, _: u64) -> bool {
-        match self {}
+        false
     }
-
     pub(crate) fn ticks(self) -> i64 {
-        match self {}
+        0
     }
-
     pub(crate) fn ns_per_tick(self) -> f64 {
-        match self {}
+        1.0
     }
-
     pub(crate) fn frame(self) {}
-
     pub(crate) fn location(self, _: Site<'_>) -> Location {
-        match self {}
+        Location
     }
-
     pub(crate) fn begin_load(self, _: &str) -> LoadZone {
-        match self {}
+        LoadZone
     }
-
     pub(crate) fn gpu_track(self, _: &str, _: DeviceApi, _: i64) -> Option<GpuTrack> {
-        match self {}
+        None
     }
 }
 
 impl Location {
     pub(crate) fn is_overflow(self) -> bool {
-        match self {}
+        false
     }
-
     pub(crate) fn begin(self) -> HostZone {
-        match self {}
+        HostZone
     }
-
     pub(crate) fn plot(self, _: Counter, _: u64) {}
 }
 
 impl HostZone {
     pub(crate) fn add_text(&self, _: &str) {}
-
     pub(crate) fn rename(&self, _: &str) {}
 }
 
@@ -82,7 +71,7 @@ impl LoadZone {
         _: &[u8],
         _: &dyn Fn(String),
     ) -> io::Result<&'static Published> {
-        match *self {}
+        Ok(&Published)
     }
 }
 

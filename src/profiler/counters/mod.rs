@@ -66,7 +66,9 @@ impl CounterSets {
         if parsed.all.is_empty() {
             return Err(with_alternatives(format!("it is empty; {ACCEPTS}")));
         }
-        let together = parsed.open().and_then(|sampler| sampler.0.iter().try_for_each(counts));
+        let together = parsed
+            .open()
+            .and_then(|sampler| sampler.0.iter().try_for_each(counts));
         let error = |error| with_alternatives(format!("these cannot be counted at once: {error}"));
         together.map_err(error)?;
         Ok(parsed)
@@ -82,7 +84,11 @@ impl CounterSets {
 
     /// Starts counting for the calling thread.
     pub(super) fn open(&self) -> io::Result<Sampler> {
-        self.sets.iter().map(|set| perf::Group::open(&set.cpu)).collect::<Result<_, _>>().map(Sampler)
+        self.sets
+            .iter()
+            .map(|set| perf::Group::open(&set.cpu))
+            .collect::<Result<_, _>>()
+            .map(Sampler)
     }
 }
 
@@ -113,7 +119,9 @@ fn counts(group: &perf::Group) -> io::Result<()> {
 }
 
 fn with_alternatives(problem: String) -> String {
-    let available = Counter::ALL.iter().filter(|&&counter| check(counter).is_ok());
+    let available = Counter::ALL
+        .iter()
+        .filter(|&&counter| check(counter).is_ok());
     let names = available.map(|&counter| match counter {
         Counter::Invocations => "invocations (on Vulkan)",
         _ => counter.name(),
@@ -139,7 +147,8 @@ impl Sampler {
     pub(super) fn end(&self, readings: &mut [Option<Reading>]) {
         for (group, reading) in self.0.iter().zip(readings) {
             *reading = reading.zip(group.read().ok()).and_then(|(before, after)| {
-                let counts = std::array::from_fn(|at| after.counts[at].wrapping_sub(before.counts[at]));
+                let counts =
+                    std::array::from_fn(|at| after.counts[at].wrapping_sub(before.counts[at]));
                 (before.idle_ns == after.idle_ns).then_some(Reading { idle_ns: 0, counts })
             });
         }
@@ -148,7 +157,11 @@ impl Sampler {
 
 impl CounterSets {
     /// Gives the values in `readings`, writes a line per set to `text`, and says if all were there.
-    pub(super) fn describe(&self, readings: &[Option<Reading>], text: &mut String) -> (CounterValues, bool) {
+    pub(super) fn describe(
+        &self,
+        readings: &[Option<Reading>],
+        text: &mut String,
+    ) -> (CounterValues, bool) {
         let mut values = CounterValues::default();
         let mut described = 0;
         for (set, reading) in self.sets.iter().zip(readings) {

@@ -9,7 +9,10 @@ pub(super) enum Group {}
 
 impl Group {
     pub(super) fn open(_: &[Counter]) -> io::Result<Self> {
-        Err(io::Error::new(io::ErrorKind::Unsupported, "CPU counters need Linux"))
+        Err(io::Error::new(
+            io::ErrorKind::Unsupported,
+            "CPU counters need Linux",
+        ))
     }
 
     pub(super) fn read(&self) -> io::Result<Reading> {

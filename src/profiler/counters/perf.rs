@@ -21,12 +21,19 @@ impl Group {
     pub(super) fn open(counters: &[Counter]) -> io::Result<Self> {
         let (&first, rest) = counters.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let mut leader = builder(first)?.build().map_err(explain)?;
-        let join = |&counter| builder(counter)?.build_with_group(&mut leader).map_err(explain);
+        let join = |&counter| {
+            builder(counter)?
+                .build_with_group(&mut leader)
+                .map_err(explain)
+        };
         let members = rest.iter().map(join).collect::<io::Result<_>>()?;
         leader.enable_group()?;
         // SAFETY: the counter has just given up this descriptor.
         let leader = unsafe { File::from_raw_fd(leader.into_raw_fd()) };
-        Ok(Self { leader, _members: members })
+        Ok(Self {
+            leader,
+            _members: members,
+        })
     }
 
     pub(super) fn read(&self) -> io::Result<Reading> {
@@ -36,7 +43,10 @@ impl Group {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         let [_, enabled, running, counts @ ..] = words.map(u64::from_ne_bytes);
-        Ok(Reading { idle_ns: enabled.wrapping_sub(running), counts })
+        Ok(Reading {
+            idle_ns: enabled.wrapping_sub(running),
+            counts,
+        })
     }
 }
 

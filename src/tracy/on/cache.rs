@@ -30,7 +30,11 @@ impl Cache {
         make_private_dir(root)?;
         let leases = root.join("leases");
         fs::create_dir_all(&leases)?;
-        let lock = File::options().create(true).append(true).read(true).open(root.join("lock"))?;
+        let lock = File::options()
+            .create(true)
+            .append(true)
+            .read(true)
+            .open(root.join("lock"))?;
         if lock.try_lock().is_ok() {
             // What cannot be removed now does no harm, and the next process tries again.
             let _ = remove_unused(root, MAX_UNUSED_BYTES, MAX_UNUSED_ENTRIES);
@@ -41,14 +45,20 @@ impl Cache {
             lease.lock_shared()?;
             Ok(lease)
         })?;
-        Ok(Self { root: root.to_owned(), lock, lease })
+        Ok(Self {
+            root: root.to_owned(),
+            lock,
+            lease,
+        })
     }
 
     /// Makes sure that the file is there for as long as this process lives, and gives its path.
     pub(super) fn store(&self, hash: &str, name: &str, content: &[u8]) -> io::Result<PathBuf> {
         let entry = self.root.join(hash);
         let path = entry.join(name);
-        while_nothing_is_removed(&self.lock, || (&self.lease).write_all(format!("{hash}\n").as_bytes()))?;
+        while_nothing_is_removed(&self.lock, || {
+            (&self.lease).write_all(format!("{hash}\n").as_bytes())
+        })?;
         fs::create_dir_all(&entry)?;
         // Always writing mends a damaged copy, and dates the entry's directory by its last use.
         let mut file = NamedTempFile::new_in(&entry)?;
@@ -73,14 +83,20 @@ fn while_nothing_is_removed<T>(lock: &File, act: impl FnOnce() -> io::Result<T>)
             Err(TryLockError::Error(error)) => return Err(error),
         }
     }
-    Err(io::Error::new(io::ErrorKind::TimedOut, "another process keeps it locked"))
+    Err(io::Error::new(
+        io::ErrorKind::TimedOut,
+        "another process keeps it locked",
+    ))
 }
 
 #[cfg(unix)]
 fn make_private_dir(root: &Path) -> io::Result<()> {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(root)?;
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(root)?;
     let found = fs::symlink_metadata(root)?;
     if !found.is_dir() || found.uid() != rustix::process::geteuid().as_raw() {
         return Err(io::Error::other("it is a link, or belongs to another user"));
@@ -112,7 +128,9 @@ fn remove_unused(root: &Path, max_bytes: u64, max_entries: usize) -> io::Result<
         let is_ours = name.len() == HASH_DIGITS && name.bytes().all(|b| b.is_ascii_hexdigit());
         if is_ours && !leased.contains(&name) && entry.file_type()?.is_dir() {
             let files = fs::read_dir(entry.path())?;
-            let size = files.map(|file| Ok(file?.metadata()?.len())).sum::<io::Result<u64>>()?;
+            let size = files
+                .map(|file| Ok(file?.metadata()?.len()))
+                .sum::<io::Result<u64>>()?;
             unused.push((entry.metadata()?.modified()?, size, entry.path()));
         }
     }
@@ -148,7 +166,10 @@ mod tests {
         drop(dead);
 
         remove_unused(&root, 7, 10).unwrap();
-        assert_eq!([leased.exists(), old.exists(), new.exists()], [true, false, true]);
+        assert_eq!(
+            [leased.exists(), old.exists(), new.exists()],
+            [true, false, true]
+        );
         remove_unused(&root, 7, 0).unwrap();
         assert_eq!([leased.exists(), new.exists()], [true, false]);
         assert!(root.join("notes").exists());

@@ -66,7 +66,11 @@ pub(super) fn excerpts(content: &[u8]) -> impl Iterator<Item = Excerpt> {
         text.extend_from_slice(&body);
         text.extend_from_slice(notice.as_bytes());
         text.push(b'\n');
-        Some(Excerpt { first_line, shift: first_line - 1 - lines_above, text })
+        Some(Excerpt {
+            first_line,
+            shift: first_line - 1 - lines_above,
+            text,
+        })
     })
 }
 
@@ -77,10 +81,16 @@ mod tests {
     #[test]
     fn every_line_is_found_in_an_excerpt_that_tracy_transfers() {
         for (count, width) in [(200_000, 1), (9_000, 60), (90, 8_000), (5, 300_000)] {
-            let lines: Vec<_> = (1..=count).map(|n| format!("{n};{}", "x".repeat(width))).collect();
+            let lines: Vec<_> = (1..=count)
+                .map(|n| format!("{n};{}", "x".repeat(width)))
+                .collect();
             let content = lines.join("\n");
             let parts: Vec<_> = excerpts(content.as_bytes()).collect();
-            let ends = parts.iter().skip(1).map(|next| next.first_line).chain([count + 1]);
+            let ends = parts
+                .iter()
+                .skip(1)
+                .map(|next| next.first_line)
+                .chain([count + 1]);
             assert_eq!(parts[0].first_line, 1);
             for (part, end) in parts.iter().zip(ends) {
                 assert!(part.text.len() <= MAX_TRANSFER);
@@ -88,7 +98,10 @@ mod tests {
                 assert!(shown.last().unwrap().contains("an excerpt"));
                 for line in part.first_line..end {
                     let text = shown[(line - part.shift - 1) as usize];
-                    assert!(text.starts_with(&format!("{line};x")), "line {line}: {text:.40}");
+                    assert!(
+                        text.starts_with(&format!("{line};x")),
+                        "line {line}: {text:.40}"
+                    );
                 }
             }
         }

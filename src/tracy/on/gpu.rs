@@ -28,7 +28,10 @@ struct Pool {
     free: Vec<Context>,
 }
 
-static POOL: Mutex<Pool> = Mutex::new(Pool { made: 0, free: Vec::new() });
+static POOL: Mutex<Pool> = Mutex::new(Pool {
+    made: 0,
+    free: Vec::new(),
+});
 
 #[derive(Default)]
 struct Context {
@@ -60,7 +63,11 @@ impl Client {
             pool.made += 1;
             return Some(track);
         }
-        let usable = pool.free.iter().enumerate().filter(|(_, free)| free.last_end <= start);
+        let usable = pool
+            .free
+            .iter()
+            .enumerate()
+            .filter(|(_, free)| free.last_end <= start);
         let (at, _) = usable.max_by_key(|(_, free)| free.name == SHARED_NAME)?;
         let mut track = GpuTrack(pool.free.swap_remove(at));
         track.rename(SHARED_NAME.to_owned());
@@ -87,7 +94,10 @@ impl GpuTrack {
         };
         // SAFETY: the caller holds a `Client`, and the pool gives out each id once.
         unsafe { sys::___tracy_emit_gpu_new_context_serial(context) };
-        let mut track = Self(Context { id, ..Context::default() });
+        let mut track = Self(Context {
+            id,
+            ..Context::default()
+        });
         track.rename(name);
         track.sync();
         track
@@ -140,9 +150,20 @@ impl GpuTrack {
 
         let context = self.0.id;
         let srcloc = location.as_ptr() as u64;
-        let begin = sys::___tracy_gpu_zone_begin_data { srcloc, queryId: 0, context };
-        let finish = sys::___tracy_gpu_zone_end_data { queryId: 1, context };
-        let time = |query, ns| sys::___tracy_gpu_time_data { gpuTime: ns, queryId: query, context };
+        let begin = sys::___tracy_gpu_zone_begin_data {
+            srcloc,
+            queryId: 0,
+            context,
+        };
+        let finish = sys::___tracy_gpu_zone_end_data {
+            queryId: 1,
+            context,
+        };
+        let time = |query, ns| sys::___tracy_gpu_time_data {
+            gpuTime: ns,
+            queryId: query,
+            context,
+        };
         // SAFETY: the context was announced, the location lives for ever, and `&mut self` keeps
         // these four calls together, so that both queries are answered before they are used again.
         unsafe {

@@ -90,7 +90,12 @@ impl Location {
             color: colour(&name),
         };
         let plot = OnceCell::new();
-        Self(Box::leak(Box::new(Interned { raw, label, content, plot })))
+        Self(Box::leak(Box::new(Interned {
+            raw,
+            label,
+            content,
+            plot,
+        })))
     }
 
     /// Whether this location is shared by all the kernels that came too late for their own.
@@ -157,9 +162,20 @@ mod tests {
 
     #[test]
     fn labels_put_the_distinctive_part_of_iree_names_first() {
-        assert_eq!(label("main_dispatch_3_matmul_32x384_f32"), "matmul_32x384_f32 #3");
-        assert_eq!(label("a_dispatch_b_dispatch_12_add_dispatch_x"), "add_dispatch_x #12");
-        for plain in ["softmax", "main_dispatch_3", "main_dispatch_3_", "_dispatch_x_y"] {
+        assert_eq!(
+            label("main_dispatch_3_matmul_32x384_f32"),
+            "matmul_32x384_f32 #3"
+        );
+        assert_eq!(
+            label("a_dispatch_b_dispatch_12_add_dispatch_x"),
+            "add_dispatch_x #12"
+        );
+        for plain in [
+            "softmax",
+            "main_dispatch_3",
+            "main_dispatch_3_",
+            "_dispatch_x_y",
+        ] {
             assert_eq!(label(plain), plain);
         }
     }

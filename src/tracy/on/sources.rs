@@ -49,7 +49,9 @@ struct StoredExcerpt {
 impl Published {
     /// The path and line at which every server finds the text of `line`.
     pub(super) fn locate(&self, line: u32) -> (String, u32) {
-        let later = self.excerpts.partition_point(|excerpt| excerpt.first_line <= line);
+        let later = self
+            .excerpts
+            .partition_point(|excerpt| excerpt.first_line <= line);
         match self.excerpts.get(later.saturating_sub(1)) {
             Some(excerpt) => (excerpt.path.clone(), line - excerpt.shift),
             None => (self.whole.clone(), line),
@@ -58,10 +60,16 @@ impl Published {
 
     fn store(cache: &Cache, hash: &str, name: &str, content: &[u8]) -> io::Result<Self> {
         let store = |hash: &str, content: &[u8]| {
-            let path = cache.store(hash, name, content)?.into_os_string().into_string();
+            let path = cache
+                .store(hash, name, content)?
+                .into_os_string()
+                .into_string();
             path.map_err(|_| io::Error::other("its path is not UTF-8"))
         };
-        let mut published = Self { whole: store(hash, content)?, excerpts: Vec::new() };
+        let mut published = Self {
+            whole: store(hash, content)?,
+            excerpts: Vec::new(),
+        };
         if content.len() > MAX_TRANSFER {
             for excerpt in excerpts(content) {
                 published.excerpts.push(StoredExcerpt {
@@ -90,7 +98,10 @@ impl Client {
         } else if !names.contains(&name) {
             name = "load".to_owned();
         }
-        LoadZone { client: self, _zone: allocated_zone(&name, "<kernelscope>") }
+        LoadZone {
+            client: self,
+            _zone: allocated_zone(&name, "<kernelscope>"),
+        }
     }
 }
 
