@@ -1,0 +1,21 @@
+//! What tests use to steer and question the stand-in.
+
+use std::ffi::{CStr, c_char};
+
+use crate::state::driver;
+
+/// How often a function was called. `waits` counts all those that may wait, and `all` every one.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn standInCalls(name: *const c_char) -> u64 {
+    // SAFETY: the name must end in NUL.
+    match &*unsafe { CStr::from_ptr(name) }.to_string_lossy() {
+        "all" => driver().calls.values().sum(),
+        name => driver().calls.get(name).copied().unwrap_or(0),
+    }
+}
+
+/// While the device is paused no event is ready, and a call that would wait aborts the process.
+#[unsafe(no_mangle)]
+extern "C" fn standInPause(paused: bool) {
+    driver().paused = paused;
+}
