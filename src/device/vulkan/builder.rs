@@ -1,0 +1,188 @@
+//! The settings of a Vulkan timer, and the checks made when it is set up.
+
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::VulkanTimer;
+use super::clock::Clock;
+use super::queries::Queries;
+use super::queue::Queue;
+use crate::device::{DeviceApi, Timeline};
+use crate::live::Live;
+use crate::{Counter, Profiler, SetupError};
+
+/// The settings of a [`VulkanTimer`].
+#[must_use = "a builder does nothing until it is built"]
+pub struct VulkanTimerBuilder<'a> {
+    instance: &'a ash::Instance,
+    physical_device: vk::PhysicalDevice,
+    device: &'a ash::Device,
+    family: u32,
+    handle: vk::Queue,
+    name: Option<String>,
+    device_ordinal: u32,
+    queue: u32,
+    calibrated_timestamps: bool,
+    pipeline_statistics: bool,
+    max_pending: u32,
+}
+
+impl<'a> VulkanTimerBuilder<'a> {
+    pub(super) fn new(
+        instance: &'a ash::Instance,
+        physical_device: vk::PhysicalDevice,
+        device: &'a ash::Device,
+        family: u32,
+        handle: vk::Queue,
+    ) -> Self {
+        Self {
+            instance,
+            physical_device,
+            device,
+            family,
+            handle,
+            name: None,
+            device_ordinal: 0,
+            queue: 0,
+            calibrated_timestamps: false,
+            pipeline_statistics: false,
+            max_pending: 65_536,
+        }
+    }
+
+    /// Names the track. The default is `Vulkan <device ordinal> queue <queue>`.
+    pub fn name(mut self, name: impl AsRef<str>) -> Self {
+        self.name = crate::ENABLED.then(|| name.as_ref().to_owned());
+        self
+    }
+
+    /// Sets the device ordinal that the capture filter sees. The default is 0.
+    pub fn device_ordinal(mut self, ordinal: u32) -> Self {
+        self.device_ordinal = ordinal;
+        self
+    }
+
+    /// Sets the queue number that the capture filter sees. The default is 0.
+    pub fn queue(mut self, queue: u32) -> Self {
+        self.queue = queue;
+        self
+    }
+
+    /// Says that the device has `VK_KHR_calibrated_timestamps` or its `EXT` form enabled, with the
+    /// device time domain. The timer then reads the device's clock, and places zones exactly.
+    pub fn calibrated_timestamps(mut self, enabled: bool) -> Self {
+        self.calibrated_timestamps = enabled;
+        self
+    }
+
+    /// Says that the device has the `pipelineStatisticsQuery` feature enabled.
+    ///
+    /// It is used only when the profiler asks for the `invocations` counter.
+    pub fn pipeline_statistics(mut self, enabled: bool) -> Self {
+        self.pipeline_statistics = enabled;
+        self
+    }
+
+    /// Limits the dispatches that hold queries at one time. The default is 65,536.
+    ///
+    /// Recordings take queries for 16 dispatches at a time, and keep them until they are dropped and
+    /// collected. Dispatches past the limit run untimed, and are counted as lost.
+    pub fn max_pending(mut self, dispatches: u32) -> Self {
+        self.max_pending = dispatches;
+        self
+    }
+
+    /// Makes the timer.
+    ///
+    /// # Errors
+    ///
+    /// If the queue family does not exist, if calibrated timestamps were promised and are missing, or
+    /// if the profiler asks for `invocations` and this queue cannot count them.
+    ///
+    /// # Safety
+    ///
+    /// The handles must be valid and belong together, and what the builder was told must be true.
+    /// The device must live until [`VulkanTimer::destroy`], or else until the last use of the timer
+    /// and its recordings.
+    pub unsafe fn build(self, profiler: &Profiler) -> Result<VulkanTimer, SetupError> {
+        // SAFETY: the caller's promise is the same.
+        Live::try_new(|| unsafe { self.open(profiler) }.map(Arc::new)).map(VulkanTimer)
+    }
+
+    unsafe fn open(self, profiler: &Profiler) -> Result<Queue, SetupError> {
+        let (instance, physical) = (self.instance, self.physical_device);
+        // SAFETY: the physical device belongs to the instance.
+        let (properties, families) = unsafe {
+            (
+                instance.get_physical_device_properties(physical),
+                instance.get_physical_device_queue_family_properties(physical),
+            )
+        };
+        let family = families.get(self.family as usize).ok_or_else(|| {
+            let (family, count) = (self.family, families.len());
+            let message = format!("there is no queue family {family}: the device has {count}");
+            SetupError::new("Vulkan timer", message)
+        })?;
+        let invocations = profiler.counters().contains(&Counter::Invocations);
+        if invocations && let Some(reason) = self.cannot_count(family) {
+            let message = format!("`invocations` {reason}; this queue offers no other counter");
+            return Err(SetupError::new("counters", message));
+        }
+        let clock = match self.calibrated_timestamps {
+            // SAFETY: the caller says that the extension is enabled on this device.
+            true => Some(unsafe { Clock::new(instance, self.device) }?),
+            false => None,
+        };
+
+        let (ordinal, queue) = (self.device_ordinal, self.queue);
+        let name = (self.name).unwrap_or_else(|| format!("Vulkan {ordinal} queue {queue}"));
+        let mut timeline = Timeline::builder(&name)
+            .api(DeviceApi::Vulkan)
+            .device_ordinal(ordinal)
+            .queue(queue);
+        let has_timestamps = family.timestamp_valid_bits != 0;
+        if has_timestamps {
+            timeline = timeline
+                .period_ns(properties.limits.timestamp_period.into())
+                .valid_bits(family.timestamp_valid_bits);
+        } else {
+            profiler.warn(format!("{name} is not timed: its family has no timestamps"));
+        }
+        let queries = Queries::new(has_timestamps, invocations, self.max_pending);
+        let timeline = timeline.build(profiler)?;
+        let device = self.device.clone();
+        Ok(Queue::new(
+            profiler,
+            device,
+            self.handle,
+            timeline,
+            queries,
+            clock,
+        ))
+    }
+
+    fn cannot_count(&self, family: &vk::QueueFamilyProperties) -> Option<&'static str> {
+        if !self.pipeline_statistics {
+            Some(
+                "needs the device feature pipelineStatisticsQuery: enable it, and tell the timer \
+                 with `pipeline_statistics(true)`",
+            )
+        } else if !family.queue_flags.contains(vk::QueueFlags::COMPUTE) {
+            Some("needs a compute queue")
+        } else if family.timestamp_valid_bits == 0 {
+            Some("needs a queue family with timestamps")
+        } else {
+            None
+        }
+    }
+}
+
+impl std::fmt::Debug for VulkanTimerBuilder<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("VulkanTimerBuilder")
+            .field("family", &self.family)
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}

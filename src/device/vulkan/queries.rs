@@ -1,0 +1,169 @@
+//! Query pools, handed out in blocks, and the commands that use them.
+
+use ash::vk;
+
+use crate::Loss;
+
+/// Dispatches in a block.
+pub(super) const BLOCK: u32 = 16;
+/// Blocks in a pool.
+const POOL: u32 = 64;
+
+/// Both ends wait for earlier commands. A start at the top of the pipe would include their time.
+const STAGE: vk::PipelineStageFlags = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
+
+/// What the device wrote for one dispatch.
+#[derive(Clone, Copy)]
+pub(super) struct Sample {
+    pub start: u64,
+    pub end: u64,
+    pub invocations: Option<u64>,
+}
+
+/// The queries of [`BLOCK`] dispatches: two timestamps each, and perhaps a count of invocations.
+///
+/// Every method needs the device that made the block, before its pools are destroyed. Those that take
+/// a command buffer need it to be recording, outside a render pass.
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    timestamps: vk::QueryPool,
+    statistics: Option<vk::QueryPool>,
+    first: u32,
+}
+
+impl Block {
+    /// Records the start of the dispatch at `index`. The first one resets the block.
+    pub unsafe fn start(&self, device: &ash::Device, commands: vk::CommandBuffer, index: u32) {
+        let query = self.first + index;
+        // SAFETY: the queries are in range, and are reset before use in each execution.
+        unsafe {
+            if index == 0 {
+                device.cmd_reset_query_pool(commands, self.timestamps, 2 * query, 2 * BLOCK);
+                if let Some(pool) = self.statistics {
+                    device.cmd_reset_query_pool(commands, pool, query, BLOCK);
+                }
+            }
+            device.cmd_write_timestamp(commands, STAGE, self.timestamps, 2 * query);
+            if let Some(pool) = self.statistics {
+                device.cmd_begin_query(commands, pool, query, vk::QueryControlFlags::empty());
+            }
+        }
+    }
+
+    /// Records the end of the dispatch that was started at `index`.
+    pub unsafe fn end(&self, device: &ash::Device, commands: vk::CommandBuffer, index: u32) {
+        let query = self.first + index;
+        // SAFETY: `start` reset these queries and began the count.
+        unsafe {
+            if let Some(pool) = self.statistics {
+                device.cmd_end_query(commands, pool, query);
+            }
+            device.cmd_write_timestamp(commands, STAGE, self.timestamps, 2 * query + 1);
+        }
+    }
+
+    /// Reads the first `count` dispatches, whose command buffer has finished. Never waits.
+    pub unsafe fn read(
+        &self,
+        device: &ash::Device,
+        count: usize,
+    ) -> Result<[Option<Sample>; BLOCK as usize], vk::Result> {
+        let read = |pool, first, into: &mut [[u64; 2]]| {
+            let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WITH_AVAILABILITY;
+            // SAFETY: the queries are in range, and each has room for a value and its availability.
+            match unsafe { device.get_query_pool_results(pool, first, into, flags) } {
+                Err(vk::Result::NOT_READY) => Ok(()),
+                other => other,
+            }
+        };
+        let mut times = [[0; 2]; 2 * BLOCK as usize];
+        let mut counts = [[0; 2]; BLOCK as usize];
+        read(self.timestamps, 2 * self.first, &mut times[..2 * count])?;
+        if let Some(pool) = self.statistics {
+            read(pool, self.first, &mut counts[..count])?;
+        }
+        let value = |[value, available]: [u64; 2]| (available != 0).then_some(value);
+        Ok(std::array::from_fn(|index| {
+            Some(Sample {
+                start: value(times[2 * index])?,
+                end: value(times[2 * index + 1])?,
+                invocations: value(counts[index]),
+            })
+        }))
+    }
+}
+
+/// The pools of one timer. They grow on demand, up to a limit.
+pub(super) struct Queries {
+    has_timestamps: bool,
+    invocations: bool,
+    /// How many more blocks may be made.
+    allowance: u32,
+    pools: Vec<vk::QueryPool>,
+    pub free: Vec<Block>,
+}
+
+impl Queries {
+    pub fn new(has_timestamps: bool, invocations: bool, max_dispatches: u32) -> Self {
+        Self {
+            has_timestamps,
+            invocations,
+            allowance: max_dispatches.div_ceil(BLOCK),
+            pools: Vec::new(),
+            free: Vec::new(),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `device` is alive, and the same at each call.
+    pub unsafe fn take(&mut self, device: &ash::Device) -> Result<Block, Loss> {
+        if !self.has_timestamps {
+            return Err(Loss::NoTimestamps);
+        }
+        if self.free.is_empty() && self.allowance > 0 {
+            // SAFETY: the caller's promise is the same.
+            unsafe { self.grow(device) }.map_err(|_| Loss::DeviceError)?;
+        }
+        self.free.pop().ok_or(Loss::Capacity)
+    }
+
+    #[cold]
+    unsafe fn grow(&mut self, device: &ash::Device) -> Result<(), vk::Result> {
+        let blocks = self.allowance.min(POOL);
+        // A failure uses up the allowance too, so that a device out of memory is not asked for ever.
+        self.allowance -= blocks;
+        let mut create = |info: vk::QueryPoolCreateInfo| {
+            // SAFETY: the device is alive, and has pipeline statistics enabled if they are asked for.
+            unsafe { device.create_query_pool(&info, None) }.inspect(|&pool| self.pools.push(pool))
+        };
+        let timestamps = create(
+            vk::QueryPoolCreateInfo::default()
+                .query_type(vk::QueryType::TIMESTAMP)
+                .query_count(2 * BLOCK * blocks),
+        )?;
+        let statistics = vk::QueryPoolCreateInfo::default()
+            .query_type(vk::QueryType::PIPELINE_STATISTICS)
+            .pipeline_statistics(vk::QueryPipelineStatisticFlags::COMPUTE_SHADER_INVOCATIONS)
+            .query_count(BLOCK * blocks);
+        let statistics = self.invocations.then(|| create(statistics)).transpose()?;
+        self.free.extend((0..blocks).rev().map(|block| Block {
+            timestamps,
+            statistics,
+            first: block * BLOCK,
+        }));
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// No block is in use, or will be.
+    pub unsafe fn destroy(&mut self, device: &ash::Device) {
+        self.allowance = 0;
+        self.free.clear();
+        for pool in self.pools.drain(..) {
+            // SAFETY: the pool is ours, and nothing uses it.
+            unsafe { device.destroy_query_pool(pool, None) };
+        }
+    }
+}
