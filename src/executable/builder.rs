@@ -37,7 +37,7 @@ impl ExecutableBuilder {
         }
         let open = |export: &Export| export.placement == Placement::Open;
         if self.exports.iter().any(open) {
-            let definitions = Definitions::scan(&self.sources);
+            let definitions = Definitions::scan(&self.sources, &self.exports);
             let by_path = index_by_path(&self.sources);
             for export in self.exports.iter_mut().filter(|export| open(export)) {
                 let file = match &export.location {
@@ -114,7 +114,7 @@ impl Executable {
     }
 
     fn place_exports_in(&mut self, file: &SourceFile, index: usize) {
-        let definitions = Definitions::scan(std::slice::from_ref(file));
+        let definitions = Definitions::scan(std::slice::from_ref(file), &self.exports);
         for export in &mut self.exports {
             let Some(found) = definitions.find(export, None) else {
                 continue;

@@ -42,6 +42,15 @@ impl Export {
         }
     }
 
+    /// An export that a compiler described.
+    pub(super) fn parsed(entry_point: String) -> Self {
+        Self {
+            entry_point,
+            placement: Placement::Given,
+            ..Self::new("")
+        }
+    }
+
     /// Names the kernel's file, and leaves the builder to find the line in that source.
     ///
     /// The line is 0 if the builder has no such source, or the name does not occur in its code.

@@ -14,20 +14,34 @@
 //! assert_eq!(executable.exports()[0].location().unwrap().line(), 2);
 //! ```
 
+mod budget;
 mod builder;
 mod definitions;
+mod demangle;
 mod error;
 mod export;
 mod format;
+#[cfg(feature = "iree")]
+mod iree;
+mod kind;
+mod ptx;
 mod source;
+mod spirv;
 mod verify;
 
 use std::collections::HashMap;
+
+use budget::Budget;
+use kind::Kind;
 
 pub use builder::ExecutableBuilder;
 pub use error::{ParseError, VerifyError};
 pub use export::{Export, Location, Stage};
 pub use format::Format;
+#[cfg(feature = "run")]
+pub use iree::Pipeline;
+#[cfg(feature = "iree")]
+pub use iree::{Entry, Module};
 pub use source::SourceFile;
 #[allow(unused_imports, reason = "only the profiler needs it")]
 pub(crate) use source::safe_file_name;
@@ -53,10 +67,32 @@ impl Executable {
     /// The bytes are damaged, hold no kernels that can be read, or are IREE's and the `iree`
     /// feature is off.
     pub fn parse(bytes: &[u8]) -> Result<Self, ParseError> {
-        Err(ParseError::new(format!(
-            "these {} bytes are in no known format",
-            bytes.len()
-        )))
+        let mut executable = Self::parse_within(bytes, &mut Budget::new(bytes.len(), 1))?;
+        if Kind::of(bytes) != Kind::Module {
+            // The caller's name for a bare library says more than the one in its header.
+            executable.identifier = None;
+        }
+        Ok(executable)
+    }
+
+    fn parse_within(bytes: &[u8], budget: &mut Budget) -> Result<Self, ParseError> {
+        let kind = Kind::of(bytes);
+        if let Some(error) = kind.refusal(bytes) {
+            return Err(error);
+        }
+        if kind != Kind::Module {
+            budget::check_size(bytes.len() as u64)?;
+        }
+        match kind {
+            Kind::Spirv => spirv::parse(bytes, budget),
+            Kind::Ptx => ptx::parse(bytes, budget),
+            #[cfg(feature = "iree")]
+            _ => iree::parse(kind, bytes, budget),
+            #[cfg(not(feature = "iree"))]
+            _ => Err(ParseError::new(
+                "this looks like IREE's output, which needs kernelscope's `iree` feature",
+            )),
+        }
     }
 
     /// Starts to describe kernels that no compiler described, such as Rust functions.

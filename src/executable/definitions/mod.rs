@@ -1,11 +1,11 @@
 //! Finds the line on which source text defines a kernel.
 //!
-//! This is no parser. One pass over the tokens notes, for every name, the best evidence of a
-//! definition, so the cost does not depend on how many kernels are looked up.
+//! This is no parser. One pass over the tokens notes, for each kernel, the best evidence of a
+//! definition, so ten thousand kernels in one file cost one pass too.
 
 mod tokens;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Export, SourceFile};
 use tokens::{Token, Tokens};
@@ -34,10 +34,11 @@ pub(super) struct Found {
 /// A name; the namespace, module or type around it, or nothing for any; and its file, or any.
 type Key<'a> = (&'a [u8], &'a [u8], Option<usize>);
 
-/// The best occurrence of every name in some files.
+/// The best occurrence of some kernels' names in some files.
 #[derive(Default)]
 pub(super) struct Definitions<'a> {
     best: HashMap<Key<'a>, Found>,
+    wanted: HashSet<Vec<u8>>,
     several_files: bool,
 }
 
@@ -61,6 +62,8 @@ struct Item<'a> {
     angles: usize,
 }
 
+/// The longest scope name that is kept. It is hashed again for each definition inside it.
+const MAX_SCOPE: usize = 256;
 const SCOPES: [&[u8]; 6] = [b"namespace", b"mod", b"impl", b"trait", b"struct", b"class"];
 const KERNEL_MARKS: [&[u8]; 4] = [b"__global__", b"__kernel", b"kernel", b"compute"];
 /// Words after which `name(..) {` is an expression, or which look like a function themselves.
@@ -78,8 +81,13 @@ const NOT_FUNCTIONS: [&[u8]; 10] = [
 ];
 
 impl<'a> Definitions<'a> {
-    pub fn scan(files: &'a [SourceFile]) -> Self {
+    pub fn scan(files: &'a [SourceFile], exports: &[Export]) -> Self {
+        let names = exports
+            .iter()
+            .flat_map(|export| [&export.name, &export.entry_point]);
+        let unqualified = |name: &String| Some(without_arguments(name).rsplit("::").next()?.into());
         let mut definitions = Self {
+            wanted: names.filter_map(unqualified).collect(),
             several_files: files.len() > 1,
             ..Self::default()
         };
@@ -108,7 +116,11 @@ impl<'a> Definitions<'a> {
     }
 
     fn note(&mut self, name: &'a [u8], scope: &'a [u8], found: Found) {
-        let scoped = !scope.is_empty() && found.evidence >= Evidence::Definition;
+        if !self.wanted.contains(name) {
+            return;
+        }
+        let scoped =
+            (1..=MAX_SCOPE).contains(&scope.len()) && found.evidence >= Evidence::Definition;
         let scopes = [Some(&[][..]), scoped.then_some(scope)];
         let files = [Some(None), self.several_files.then_some(Some(found.file))];
         for scope in scopes.into_iter().flatten() {

@@ -1,0 +1,124 @@
+//! The entry points of a SPIR-V module, with their lines and embedded text.
+
+mod debug;
+mod instructions;
+
+use std::collections::HashSet;
+
+use super::budget::Budget;
+use super::definitions::{Definitions, Evidence};
+use super::export::Placement;
+use super::{Executable, Export, Format, Location, ParseError, SourceFile, index_by_path};
+use debug::{DebugInfo, Place};
+
+/// The path of embedded text that has none.
+const UNNAMED: &[u8] = b"shader";
+
+pub(super) fn parse(bytes: &[u8], budget: &mut Budget) -> Result<Executable, ParseError> {
+    read(bytes, budget).map_err(|e| e.at("SPIR-V module"))
+}
+
+fn read(bytes: &[u8], budget: &mut Budget) -> Result<Executable, ParseError> {
+    let words = instructions::words(bytes)?;
+    let info = DebugInfo::read(&words, budget)?;
+    if info.entry_points.is_empty() {
+        return Err(ParseError::new("it has no entry points"));
+    }
+    let sources = sources(&info, budget)?;
+    let exports = info
+        .entry_points
+        .iter()
+        .map(|(_, name)| budget.export(&instructions::string(name)));
+    let mut exports = exports.collect::<Result<Vec<_>, _>>()?;
+    let locator = Locator {
+        definitions: Definitions::scan(&sources, &exports),
+        by_path: index_by_path(&sources),
+        sources: &sources,
+        info: &info,
+    };
+    for (index, export) in exports.iter_mut().enumerate() {
+        let located = locator.locate(export, info.entry_points[index].0, budget);
+        located.map_err(|e| e.at(format_args!("exports[{index}]")))?;
+    }
+    Ok(Executable::new(Format::Spirv, exports, sources))
+}
+
+fn path<'a>(info: &'a DebugInfo<'_>, id: u32) -> &'a [u8] {
+    Some(info.string(id))
+        .filter(|path| !path.is_empty())
+        .unwrap_or(UNNAMED)
+}
+
+/// The embedded files. Both kinds of debug information may hold the same one.
+fn sources(info: &DebugInfo<'_>, budget: &mut Budget) -> Result<Vec<SourceFile>, ParseError> {
+    let mut seen = HashSet::new();
+    let mut sources = Vec::new();
+    for file in &info.files {
+        let (path, text) = (path(info, file.path), without_preamble(&file.text));
+        budget.spend(path.len())?;
+        if !text.is_empty() && seen.insert((path, text)) {
+            sources.push(budget.source(path, text)?);
+        }
+    }
+    Ok(sources)
+}
+
+/// For SPIR-V 1.0, glslang puts its options before the text, where they would shift every line.
+fn without_preamble(text: &[u8]) -> &[u8] {
+    let lines = text.split_inclusive(|&byte| byte == b'\n');
+    let options = lines.take_while(|line| line.starts_with(b"// OpModuleProcessed "));
+    match options.map(<[u8]>::len).sum() {
+        0 => text,
+        length => text[length..].strip_prefix(b"#line 1\n").unwrap_or(text),
+    }
+}
+
+struct Locator<'a> {
+    info: &'a DebugInfo<'a>,
+    sources: &'a [SourceFile],
+    by_path: std::collections::HashMap<&'a str, usize>,
+    definitions: Definitions<'a>,
+}
+
+impl Locator<'_> {
+    /// Takes the function's own line; else its definition in the text; else its first statement.
+    fn locate(
+        &self,
+        export: &mut Export,
+        function: u32,
+        budget: &mut Budget,
+    ) -> Result<(), ParseError> {
+        let function = self.info.functions.get(&function).ok_or_else(|| {
+            ParseError::new(format!(
+                "its function %{function} is missing, so the module may be cut off"
+            ))
+        })?;
+        let main_file = self.info.files.first().map(|file| Place {
+            file: file.path,
+            line: 0,
+        });
+        let Some(place) = function.head.or(function.body).or(main_file) else {
+            return Ok(());
+        };
+        let mut location = budget.location(path(self.info, place.file), place.line)?;
+        if function.head.is_none() {
+            let file = self.by_path.get(location.file()).copied();
+            let found = self
+                .definitions
+                .find(export, file.filter(|_| place.line > 0));
+            match found.filter(|found| found.evidence >= Evidence::Definition) {
+                Some(found)
+                    if place.line == 0 || file == Some(found.file) && found.line <= place.line =>
+                {
+                    let path = budget.text(self.sources[found.file].path().as_bytes())?;
+                    location = Location::new(path, found.line);
+                    location.source = Some(found.file);
+                }
+                _ if place.line == 0 => export.placement = Placement::Open,
+                _ => {}
+            }
+        }
+        export.set_source_location(location, Format::Spirv);
+        Ok(())
+    }
+}
