@@ -131,7 +131,8 @@ impl Driver {
             0 | 1 => 0,
             2 => self.thread(),
             _ => {
-                return require(self.streams.contains_key(&handle), INVALID_HANDLE).map(|()| handle);
+                return require(self.streams.contains_key(&handle), INVALID_HANDLE)
+                    .map(|()| handle);
             }
         };
         let fresh = self.new_handle();

@@ -1,0 +1,205 @@
+//! The command line of `run`.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use kernelscope::Options;
+
+use super::element::parse_integer;
+use super::tensor::BindingSpec;
+
+/// The arguments of `run`.
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  kernelscope run mlp.vmfb --export 3 --workgroups 8 \\
+      --binding 64x32xf32=1 --binding 64x32xf32 --repeat 100")]
+pub struct Args {
+    /// An IREE module (.vmfb) or a bare executable. Its code is run, so trust it
+    pub(super) file: PathBuf,
+
+    /// The kernel to run, as `kernelscope inspect` lists it
+    #[arg(long, value_name = "NAME|ORDINAL")]
+    pub(super) export: String,
+
+    /// Where to run it [default: the first of these that the file has code for]
+    #[arg(long, value_parser = parse_device, value_name = "cpu|vulkan|cuda")]
+    pub(super) device: Option<Device>,
+
+    /// How many workgroups to dispatch
+    #[arg(long, value_parser = parse_workgroups, value_name = "X[,Y[,Z]]")]
+    pub(super) workgroups: [u32; 3],
+
+    /// The next buffer, such as 64x128xf32. It holds zeros, the values given, or a .npy file
+    #[arg(long = "binding", value_name = "SHAPExTYPE[=VALUE|=@FILE.npy]")]
+    pub(super) bindings: Vec<BindingSpec>,
+
+    /// The next 32-bit constant: an integer, or an f32 such as 0.5
+    #[arg(long = "constant", value_parser = parse_constant, value_name = "N")]
+    #[arg(value_delimiter = ',', allow_negative_numbers = true)]
+    pub(super) constants: Vec<u32>,
+
+    /// How many times to dispatch, on the same buffers
+    #[arg(long, default_value = "1", value_parser = parse_repeat, value_name = "N")]
+    pub(super) repeat: u64,
+
+    /// Save a binding after the last dispatch
+    #[arg(long = "output", value_parser = parse_output, value_name = "BINDING_INDEX=FILE.npy")]
+    pub(super) outputs: Vec<Output>,
+
+    /// Run a CPU library that fails verification, such as one without export names
+    #[arg(long)]
+    pub(super) no_verify: bool,
+
+    #[command(flatten)]
+    pub(super) profiling: Profiling,
+}
+
+/// The profiler's options. They stay text here, because the library checks them.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Profiling (each overrides the KERNELSCOPE_ variable of its name)")]
+pub(super) struct Profiling {
+    /// Record only kernels whose name matches these comma-separated globs; ! excludes
+    #[arg(long, value_name = "GLOBS")]
+    filter: Option<String>,
+    /// Record only launches on this device
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    device_ordinal: Option<String>,
+    /// Record only launches on this queue
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    queue: Option<String>,
+    /// Record only launches in this command buffer
+    #[arg(long, value_name = "ID", allow_negative_numbers = true)]
+    command_buffer: Option<String>,
+    /// Record only launches at this position in their command buffer
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    command_index: Option<String>,
+    /// The compilation stage that zones point at, such as `configured`, or `main`
+    #[arg(long, value_name = "NAME")]
+    stage: Option<String>,
+    /// Where to find source files that are named but not embedded; may be repeated
+    #[arg(long, value_name = "DIR")]
+    source_dir: Vec<PathBuf>,
+    /// Counters to sample per launch: `counter,counter` or `set=counter,counter;set=counter`
+    #[arg(long, value_name = "SETS")]
+    counters: Option<String>,
+    /// Where the statistics go: - for a table on standard error, or a .json file [default: -]
+    #[arg(long, value_name = "-|FILE.json")]
+    stats: Option<PathBuf>,
+    /// Write a Chrome trace, for Perfetto
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// Wait this long for a Tracy viewer before the first zone
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
+    wait: Option<String>,
+    /// How many zones to keep for a viewer that has not connected yet
+    #[arg(long, value_name = "ZONES", allow_negative_numbers = true)]
+    backlog: Option<String>,
+    /// Where embedded sources are written for Tracy to read
+    #[arg(long, value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+}
+
+impl Profiling {
+    /// The table by default, then the environment, then the flags.
+    pub fn options(&self) -> Options {
+        let mut options = Options::new().stats("-").with_env();
+        for (name, text) in [
+            ("filter", &self.filter),
+            ("device_ordinal", &self.device_ordinal),
+            ("queue", &self.queue),
+            ("command_buffer", &self.command_buffer),
+            ("command_index", &self.command_index),
+            ("stage", &self.stage),
+            ("counters", &self.counters),
+            ("wait", &self.wait),
+            ("backlog", &self.backlog),
+        ] {
+            if let Some(text) = text {
+                options = options.set(name, text);
+            }
+        }
+        if !self.source_dir.is_empty() {
+            options = options.set("source_dir", "");
+        }
+        options = self.source_dir.iter().fold(options, Options::source_dir);
+        options = self.stats.iter().fold(options, Options::stats);
+        options = self.trace.iter().fold(options, Options::trace);
+        self.cache_dir.iter().fold(options, Options::cache_dir)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Device {
+    Cpu,
+    Vulkan,
+    Cuda,
+}
+
+impl Device {
+    pub const ALL: [Self; 3] = [Self::Cpu, Self::Vulkan, Self::Cuda];
+
+    /// Also the name of the executable format that it runs.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Vulkan => "vulkan",
+            Self::Cuda => "cuda",
+        }
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Output {
+    pub binding: usize,
+    pub path: PathBuf,
+}
+
+fn parse_device(text: &str) -> Result<Device, &'static str> {
+    let named = |device: &Device| text.trim().eq_ignore_ascii_case(device.name());
+    let device = Device::ALL.into_iter().find(named);
+    device.ok_or("expected cpu, vulkan or cuda")
+}
+
+fn parse_workgroups(text: &str) -> Result<[u32; 3], &'static str> {
+    const EXPECTED: &str = "expected X, X,Y or X,Y,Z, each from 1 to 4294967295";
+    let mut counts = [1; 3];
+    for (axis, count) in text.split([',', 'x', 'X']).enumerate() {
+        let count = count.trim().parse().ok().filter(|&count| count > 0);
+        *counts.get_mut(axis).ok_or(EXPECTED)? = count.ok_or(EXPECTED)?;
+    }
+    Ok(counts)
+}
+
+fn parse_constant(text: &str) -> Result<u32, &'static str> {
+    let text = text.trim();
+    let bits = match parse_integer(text) {
+        Some(value) => (i32::MIN.into()..=u32::MAX.into())
+            .contains(&value)
+            .then_some(value as u32),
+        None => text.parse().ok().map(f32::to_bits),
+    };
+    bits.ok_or("expected a 32-bit integer or an f32; pass 64 bits as two constants, low word first")
+}
+
+fn parse_repeat(text: &str) -> Result<u64, &'static str> {
+    let count = parse_integer(text.trim()).and_then(|count| count.try_into().ok());
+    let count = count.filter(|&count| count > 0);
+    count.ok_or("expected a whole number from 1")
+}
+
+fn parse_output(text: &str) -> Result<Output, &'static str> {
+    let output = text.split_once('=').and_then(|(binding, path)| {
+        let path = path.trim();
+        let path = path.strip_prefix('@').unwrap_or(path);
+        let binding = binding.trim().parse().ok().filter(|_| !path.is_empty())?;
+        let path = path.into();
+        Some(Output { binding, path })
+    });
+    output.ok_or("expected a binding's index and a file, such as 1=result.npy")
+}
