@@ -1,5 +1,7 @@
 //! Executables that the caller describes, or adds to.
 
+use std::collections::HashSet;
+
 use super::definitions::{Definitions, Evidence};
 use super::export::Placement;
 use super::source::last_component;
@@ -115,30 +117,59 @@ impl Executable {
 
     fn place_exports_in(&mut self, file: &SourceFile, index: usize) {
         let definitions = Definitions::scan(std::slice::from_ref(file), &self.exports);
-        for export in &mut self.exports {
-            let Some(found) = definitions.find(export, None) else {
-                continue;
-            };
-            let moves = match (export.placement, export.location()) {
-                (Placement::Open, _) | (_, None) => true,
-                (Placement::Found(evidence), _) => found.evidence > evidence,
-                // The compiler knew the file under another name, as NVRTC's `default_program`.
-                (Placement::Given, Some(given)) => {
-                    given.source.is_none()
-                        && (found.evidence >= Evidence::Definition || found.line == given.line)
+        let found: Vec<_> = self
+            .exports
+            .iter()
+            .map(|export| definitions.find(export, None))
+            .collect();
+        // Where a kernel turns up on its recorded line, this is the recorded file under another
+        // name, such as NVRTC's `default_program`. The compiler's lines then beat ours.
+        let aliases = self
+            .exports
+            .iter()
+            .zip(&found)
+            .filter_map(|(export, found)| {
+                let recorded = export.recorded_without_text()?;
+                (recorded.line == found.as_ref()?.line).then(|| recorded.file.clone())
+            });
+        let aliases: HashSet<String> = aliases.collect();
+
+        for (export, found) in self.exports.iter_mut().zip(found) {
+            let alias = export
+                .recorded_without_text()
+                .filter(|l| aliases.contains(&l.file));
+            let line = match (alias, found) {
+                (Some(recorded), _) => recorded.line,
+                (None, Some(found)) if export.yields_to(found.evidence, index) => {
+                    export.placement = Placement::Found(found.evidence);
+                    found.line
                 }
+                _ => continue,
             };
-            if moves {
-                let mut location = Location::new(file.path(), found.line);
-                location.source = Some(index);
-                export.placement = Placement::Found(found.evidence);
-                export.set_source_location(location, self.format);
-            }
+            let mut location = Location::new(file.path(), line);
+            location.source = Some(index);
+            export.set_source_location(location, self.format);
         }
     }
 }
 
 impl Export {
+    fn recorded_without_text(&self) -> Option<&Location> {
+        self.location()
+            .filter(|l| self.placement == Placement::Given && l.source.is_none())
+    }
+
+    /// Whether what was found in source number `index` is better than the present location.
+    fn yields_to(&self, found: Evidence, index: usize) -> bool {
+        match (self.placement, self.location()) {
+            (Placement::Open, _) | (_, None) => true,
+            (Placement::Found(evidence), Some(old)) => {
+                found > evidence || old.source == Some(index)
+            }
+            (Placement::Given, Some(old)) => old.source.is_none() && found >= Evidence::Definition,
+        }
+    }
+
     /// Sets the main location, with what follows from it in formats that IREE did not write.
     pub(super) fn set_source_location(&mut self, location: Location, format: Format) {
         if format == Format::Ptx {

@@ -129,8 +129,8 @@ impl Reader<'_, '_> {
         count(image.slot(address, IMPORT_COUNT))?;
         let export_count = count(image.slot(address, EXPORT_COUNT))?;
         let is_library = match export_count {
-            // A source file starts with a length and a path, but goes on with a pointer.
-            0 => Layout::of(version).is_some() && image.relocated(image.slot(header, 3)).is_none(),
+            // A source file also starts with a number and a string, but goes on with a length.
+            0 => Layout::of(version).is_some() && count(image.slot(header, 2)) == Some(0),
             _ => image.is_code(image.relocated(image.relocated(image.slot(address, FUNCTIONS))?)?),
         };
         is_library.then_some(Library {
