@@ -1,1 +1,15 @@
-//! Tests.
+//! Reading executables: real compiler output, files that the tests write, and damaged ones.
+
+mod builder;
+mod cpu_libraries;
+mod damaged_files;
+mod file_names;
+mod gpu_tables;
+mod iree_output;
+mod limits;
+mod modules;
+#[cfg(feature = "run")]
+mod pipelines;
+mod ptx;
+mod spirv;
+mod support;
