@@ -8,6 +8,8 @@ pub mod cpu;
 #[cfg(feature = "cuda")]
 pub mod cuda;
 mod error;
+#[cfg(any(feature = "cuda", feature = "vulkan"))]
+mod gpu;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
 

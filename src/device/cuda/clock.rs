@@ -13,8 +13,8 @@ const REBASE_MS: f32 = 1000.0;
 const ROUNDING_NS: u64 = 1000;
 /// How much later than expected a reading may be, beyond what drift explains.
 const JITTER_NS: f64 = 20_000.0;
-/// The most that the device's clock is taken to gain on the host's.
-const MAX_DRIFT: f64 = 200e-6;
+/// The most that the device's clock is taken to gain on the host's, which NTP may be slewing.
+const MAX_DRIFT: f64 = 0.001;
 
 /// The device clock of one track. `E` is an event.
 pub(super) struct Clock<E> {
@@ -62,19 +62,23 @@ impl<E> Clock<E> {
         (start, self.last_end)
     }
 
-    /// Whether an event that was recorded on the idle stream `at` that moment happened promptly.
+    /// Whether an event on the idle stream can be taken to have happened as it was `recorded`.
     ///
-    /// Streams share hardware queues, so it can be held up behind a kernel. It cannot be early.
-    pub fn accept_reading(&mut self, ticks: u64, at: Instant) -> bool {
-        let prompt = self.last_reading.is_none_or(|(last_ticks, last_at)| {
-            let host = at.saturating_duration_since(last_at).as_nanos() as f64;
-            let device = ticks.wrapping_sub(last_ticks).cast_signed() as f64;
-            device - host <= JITTER_NS + host * MAX_DRIFT
-        });
-        if prompt {
-            self.last_reading = Some((ticks, at));
+    /// Streams share hardware queues, so a kernel can hold it up, which makes it seem late.
+    /// One that seems later than it was `seen` shows a jump in the clock, as after a suspend.
+    pub fn accept_reading(&mut self, ticks: u64, recorded: Instant, seen: Instant) -> bool {
+        let is_later_than = |at: Instant| {
+            self.last_reading.is_some_and(|(last_ticks, last_at)| {
+                let host = at.saturating_duration_since(last_at).as_nanos() as f64;
+                let device = ticks.wrapping_sub(last_ticks).cast_signed() as f64;
+                device - host > JITTER_NS + host * MAX_DRIFT
+            })
+        };
+        let accepted = !is_later_than(recorded) || is_later_than(seen);
+        if accepted {
+            self.last_reading = Some((ticks, recorded));
         }
-        prompt
+        accepted
     }
 }
 
@@ -129,13 +133,17 @@ mod tests {
     }
 
     #[test]
-    fn a_reading_that_was_held_up_is_refused_and_drift_is_not() {
+    fn a_reading_that_was_held_up_is_refused_but_drift_and_jumps_are_followed() {
         let mut clock = Clock::<()>::new();
         let zero = Instant::now();
-        let second = |n| zero + Duration::from_secs(n);
-        assert!(clock.accept_reading(0, second(0)));
-        assert!(clock.accept_reading(1_000_100_000, second(1)));
-        assert!(!clock.accept_reading(2_005_000_000, second(2)));
-        assert!(clock.accept_reading(3_000_300_000, second(3)));
+        let ms = |n| zero + Duration::from_millis(n);
+        let mut read =
+            |device_us: u64, at| clock.accept_reading(device_us * 1000, ms(at), ms(at + 10));
+        assert!(read(0, 0));
+        assert!(read(1_000_100, 1000));
+        assert!(!read(2_005_200, 2000));
+        assert!(read(3_000_300, 3000));
+        assert!(read(64_000_000, 4000));
+        assert!(read(65_000_000, 5000));
     }
 }

@@ -167,7 +167,9 @@ impl Lane {
             (Pending::Reading(event, at), Ok((offset, _))) => {
                 let (ticks, spare) = self.clock.place(event, offset);
                 self.free.extend(spare);
-                if let Some(at) = at.filter(|&at| self.clock.accept_reading(ticks, at)) {
+                if let Some(at) =
+                    at.filter(|&at| self.clock.accept_reading(ticks, at, Instant::now()))
+                {
                     timeline.calibrate(ticks, at);
                 }
             }

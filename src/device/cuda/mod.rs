@@ -45,6 +45,8 @@ use crate::{Profiler, Zone};
 #[derive(Clone)]
 pub struct CudaTimer(Live<Arc<Stream>>);
 
+const _: () = assert!(crate::ENABLED || size_of::<CudaTimer>() == 0);
+
 impl CudaTimer {
     /// A timer for `stream`, with the defaults of [`CudaTimerBuilder`].
     pub fn new(profiler: &Profiler, stream: &Arc<CudaStream>) -> Self {

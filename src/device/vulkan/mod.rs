@@ -57,6 +57,8 @@ use crate::live::Live;
 #[derive(Clone)]
 pub struct VulkanTimer(Live<Arc<Queue>>);
 
+const _: () = assert!(crate::ENABLED || size_of::<(VulkanTimer, Recording)>() == 0);
+
 impl VulkanTimer {
     /// Starts a timer for `queue`, which belongs to the queue family `family` of `device`.
     pub fn builder<'a>(

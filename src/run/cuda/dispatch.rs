@@ -1,0 +1,113 @@
+//! The arguments of one dispatch, and its launch.
+
+use std::ffi::c_void;
+
+use cudarc::driver::{DriverError, result};
+
+use super::{Buffer, Device, Function};
+use crate::Zone;
+use crate::run::{Error, gpu};
+
+/// The largest grid, on every device since compute capability 3.0.
+const MAX_GRID: [u32; 3] = [(1 << 31) - 1, 65_535, 65_535];
+
+/// One dispatch for [`Device::run`].
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Dispatch<'a> {
+    function: &'a Function<'a>,
+    workgroups: [u32; 3],
+    constants: &'a [u32],
+    bindings: &'a [&'a Buffer<'a>],
+    zone: Zone<'static>,
+}
+
+impl<'a> Dispatch<'a> {
+    /// That many workgroups in x, y and z, with no constants and no bindings.
+    pub fn new(function: &'a Function<'a>, workgroups: [u32; 3]) -> Self {
+        Self {
+            function,
+            workgroups,
+            constants: &[],
+            bindings: &[],
+            zone: function.kernel.zone().workgroups(workgroups),
+        }
+    }
+
+    /// Sets the constants.
+    pub fn constants(self, constants: &'a [u32]) -> Self {
+        Self { constants, ..self }
+    }
+
+    /// Sets the bindings.
+    pub fn bindings(self, bindings: &'a [&'a Buffer<'a>]) -> Self {
+        Self { bindings, ..self }
+    }
+
+    /// Says how many floating-point operations it does, for the statistics.
+    pub fn flops(self, flops: u64) -> Self {
+        let zone = self.zone.flops(flops);
+        Self { zone, ..self }
+    }
+
+    /// Says how many bytes it reads and writes, for the statistics.
+    pub fn bytes(self, bytes: u64) -> Self {
+        let zone = self.zone.bytes(bytes);
+        Self { zone, ..self }
+    }
+
+    /// Checks the dispatch, and lays out its parameters: the addresses, then the constants.
+    pub(super) fn prepare(&self, device: &Device) -> Result<Launch<'a>, Error> {
+        let owners = self.bindings.iter().map(|buffer| buffer.device);
+        gpu::check_owners(device, owners.chain([self.function.device]))?;
+        (self.function.signature).check(self.bindings.len(), self.constants.len())?;
+        gpu::check_workgroups(self.workgroups, MAX_GRID)?;
+        let addresses = self.bindings.iter().map(|buffer| pointer(&buffer.address));
+        Ok(Launch {
+            dispatch: *self,
+            parameters: addresses
+                .chain(self.constants.iter().map(pointer))
+                .collect(),
+        })
+    }
+}
+
+fn pointer<T>(value: &T) -> *mut c_void {
+    std::ptr::from_ref(value).cast_mut().cast()
+}
+
+/// A checked dispatch, with pointers into what it borrows.
+pub(super) struct Launch<'a> {
+    dispatch: Dispatch<'a>,
+    parameters: Vec<*mut c_void>,
+}
+
+impl Launch<'_> {
+    /// # Safety
+    ///
+    /// That of [`Device::run`], and the device's context is current.
+    pub unsafe fn enqueue(&mut self, device: &Device) -> Result<(), DriverError> {
+        let Dispatch {
+            function,
+            workgroups,
+            zone,
+            ..
+        } = self.dispatch;
+        // CUDA refuses an empty grid, which other devices take for no work.
+        if workgroups.contains(&0) {
+            return Ok(());
+        }
+        // SAFETY: the parameters are as many as the executable declares, and the driver only reads
+        // them. The caller vouches for the kernel.
+        device.timer.launch(zone, || unsafe {
+            result::launch_kernel(
+                function.handle,
+                workgroups.into(),
+                function.block.into(),
+                function.shared_bytes,
+                device.stream.cu_stream(),
+                &mut self.parameters,
+            )
+        })
+    }
+}
