@@ -1,0 +1,139 @@
+//! Streams, threads and contexts.
+
+use std::sync::Barrier;
+
+use kernelscope::device::cuda::CudaTimer;
+use kernelscope::device::cuda::cudarc::driver::{CudaContext, result};
+
+use crate::install::with_stand_in;
+use crate::rig::Rig;
+
+fn tracks(run: &testkit::Run) -> Vec<(&str, usize)> {
+    let tracks = run.capture.gpu_tracks.iter();
+    let mut tracks: Vec<_> = tracks.map(|t| (&*t.name, t.zones.len())).collect();
+    tracks.sort();
+    tracks
+}
+
+#[test]
+fn each_stream_has_a_track_whether_safe_or_raw() {
+    let run = with_stand_in().run(|| {
+        let rig = Rig::new();
+        let (second, legacy) = (
+            rig.context.new_stream().unwrap(),
+            rig.context.default_stream(),
+        );
+        let timers = [
+            rig.timer(),
+            // SAFETY: the stream and its context outlive the timer.
+            unsafe { CudaTimer::from_raw(&rig.profiler, second.cu_stream()) },
+            CudaTimer::builder()
+                .name("copies")
+                .build(&rig.profiler, &legacy),
+        ];
+        for (times, (timer, stream)) in
+            (1..).zip(timers.iter().zip([&rig.stream, &second, &legacy]))
+        {
+            rig.increment_on(timer, stream, "increment", times);
+            timer.finish();
+        }
+        rig.expect(6, 0);
+    });
+    assert_eq!(
+        tracks(&run),
+        [
+            ("CUDA 0 stream 0", 1),
+            ("CUDA 0 stream 1", 2),
+            ("copies", 3)
+        ]
+    );
+}
+
+#[test]
+fn per_thread_streams_are_kept_apart_and_an_ended_threads_track_is_reused() {
+    let run = with_stand_in().run(|| {
+        let rig = Rig::new();
+        let stream = rig.context.per_thread_stream();
+        let timer = CudaTimer::new(&rig.profiler, &stream);
+        let together = Barrier::new(3);
+        let work = || {
+            rig.increment_on(&timer.clone(), &stream, "increment", 50);
+            together.wait();
+            stream.synchronize().unwrap();
+        };
+        for _ in 0..10 {
+            std::thread::scope(|scope| {
+                [(); 3]
+                    .map(|()| scope.spawn(work))
+                    .map(|t| t.join().unwrap())
+            });
+        }
+        timer.finish();
+        rig.expect(1500, 0);
+    });
+    let names = [0, 1, 2].map(|thread| format!("CUDA 0 stream 0 thread {thread}"));
+    assert_eq!(tracks(&run), names.each_ref().map(|name| (&**name, 500)));
+}
+
+#[test]
+fn threads_share_a_stream_and_hold_no_lock_while_they_launch() {
+    let run = with_stand_in().run(|| {
+        let rig = Rig::new();
+        let (timer, kernel) = (rig.timer(), rig.profiler.kernel("increment"));
+        let inside = Barrier::new(4);
+        let work = || {
+            let launch = || {
+                inside.wait();
+                timer.finish();
+                rig.kernels.increment(&rig.stream)
+            };
+            (0..100).for_each(|_| timer.launch(kernel, launch).unwrap());
+        };
+        std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(work))));
+        timer.finish();
+        assert_eq!(rig.kernels.count().unwrap(), 400);
+        rig.expect(400, 0);
+    });
+    assert_eq!(run.capture.gpu_zones().count(), 400);
+}
+
+#[test]
+fn the_threads_current_context_is_left_as_it_was() {
+    with_stand_in().without_server().run(|| {
+        let rig = Rig::new();
+        let other = CudaContext::new(1).unwrap();
+        let timer = rig.timer();
+        let check = || result::ctx::get_current().map(|now| assert_eq!(now, Some(other.cu_ctx())));
+        timer.launch(rig.profiler.kernel("nothing"), check).unwrap();
+        timer.finish();
+        drop(timer);
+        check().unwrap();
+        rig.expect(1, 0);
+    });
+}
+
+#[test]
+fn the_filter_sees_the_device_and_the_queue() {
+    let scenario = with_stand_in().env("KERNELSCOPE_DEVICE_ORDINAL", "1");
+    let run = scenario.env("KERNELSCOPE_QUEUE", "7").run(|| {
+        let rig = Rig::new();
+        let second = CudaContext::new(1).unwrap().default_stream();
+        for (settings, stream) in [
+            (CudaTimer::builder().queue(7), &rig.stream),
+            (CudaTimer::builder(), &second),
+            (CudaTimer::builder().queue(7), &second),
+            (
+                CudaTimer::builder().device_ordinal(1).queue(7).name("said"),
+                &rig.stream,
+            ),
+        ] {
+            let timer = settings.build(&rig.profiler, stream);
+            timer
+                .launch(rig.profiler.kernel("nothing"), || Ok::<_, ()>(()))
+                .unwrap();
+            timer.finish();
+        }
+        assert_eq!(rig.expect(2, 0).filtered(), 2);
+    });
+    assert_eq!(tracks(&run), [("CUDA 1 stream 7", 1), ("said", 1)]);
+}

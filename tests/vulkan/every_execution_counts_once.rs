@@ -1,0 +1,157 @@
+//! Command buffers that are submitted again, together, unsuccessfully, or not at all.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use ash::vk::{self, CommandBufferUsageFlags as Usage};
+use kernelscope::Loss;
+
+use crate::rig::Rig;
+use crate::{quiet, spy, validated};
+
+const THREE: [&str; 3] = ["first", "second", "third"];
+
+#[test]
+fn recorded_once_and_submitted_a_hundred_times_gives_every_zone_once() {
+    for collects in ["yes", "no"] {
+        let capture = quiet(validated().env("COLLECTS", collects).run(|| {
+            let rig = Rig::new();
+            let timer = rig.timer();
+            let commands = rig.record(&timer, &THREE);
+            for _ in 0..100 {
+                rig.submit(&commands);
+                rig.wait();
+                if std::env::var("COLLECTS").unwrap() == "yes" {
+                    rig.complete(&commands);
+                    rig.complete(&commands);
+                }
+            }
+            assert_eq!((rig.executed(), spy::WAITS.load(Relaxed)), (300, 0));
+            rig.expect(&timer, 300, 0);
+        }));
+        let [track] = &capture.gpu_tracks[..] else {
+            panic!("{:?}", capture.gpu_tracks)
+        };
+        assert_eq!((&*track.name, &*track.api), ("Vulkan 0 queue 0", "Vulkan"));
+        assert!(
+            track
+                .zones
+                .iter()
+                .map(|zone| &zone.function)
+                .eq(THREE.repeat(100))
+        );
+        assert!(
+            track
+                .zones
+                .is_sorted_by(|a, b| a.start < a.end && a.end <= b.start)
+        );
+        assert_eq!(capture.zones_of("vkQueueSubmit").len(), 100);
+    }
+}
+
+#[test]
+fn overlapping_submissions_are_a_counted_loss() {
+    let capture = quiet(validated().run(|| {
+        let rig = Rig::new();
+        let timer = rig.timer();
+        let usage = Usage::SIMULTANEOUS_USE;
+        let commands = rig.record_into(&timer, rig.allocate(), usage, |c| rig.steps(c, &THREE));
+        rig.gated(|| (0..100).for_each(|_| rig.submit(&commands)));
+        rig.complete(&commands);
+        rig.submit(&commands);
+        assert_eq!(rig.executed(), 303);
+        assert_eq!(rig.expect(&timer, 6, 297).lost_to(Loss::Resubmitted), 297);
+    }));
+    assert_eq!(capture.gpu_zones().count(), 6);
+}
+
+#[test]
+fn a_recording_that_is_never_submitted_gives_nothing() {
+    let capture = quiet(validated().run(|| {
+        let rig = Rig::new();
+        let timer = rig.timer();
+        drop(rig.record(&timer, &THREE));
+        let kept = rig.record(&timer, &THREE);
+        rig.complete(&kept);
+        assert_eq!(rig.expect(&timer, 0, 0).launched(), 0);
+        // Dropping calls nothing in Vulkan, so it may follow the device.
+        drop(rig);
+        drop((kept, timer));
+    }));
+    assert!(capture.gpu_tracks.is_empty());
+}
+
+#[test]
+fn a_program_that_never_collects_gets_every_zone() {
+    let capture = quiet(validated().run(|| {
+        let rig = Rig::new();
+        let timer = rig.timer();
+        let kept = rig.record(&timer, &["kept"]);
+        rig.submit(&kept);
+        for _ in 0..5 {
+            rig.submit(&rig.record(&timer, &THREE));
+        }
+        rig.wait();
+        // SAFETY: the queue is this thread's.
+        unsafe { timer.finish() };
+        assert_eq!(rig.profiler.finish().recorded(), 16);
+        rig.expect(&timer, 16, 0);
+    }));
+    assert_eq!(capture.gpu_zones().count(), 16);
+    assert_eq!(capture.gpu_tracks.len(), 1);
+}
+
+#[test]
+fn several_recordings_go_in_one_submission() {
+    let capture = quiet(validated().run(|| {
+        let rig = Rig::new();
+        let timer = rig.build(rig.builder().name("compute"));
+        let (a, b) = (rig.record(&timer, &["a"]), rig.record(&timer, &["b", "c"]));
+        let submit = || rig.enqueue(&[a.buffer, b.buffer]).map(|()| 7);
+        // SAFETY: neither is pending.
+        assert_eq!(
+            unsafe { timer.submit(&[&a.recording, &b.recording], submit) },
+            Ok(7)
+        );
+        rig.complete(&a);
+        rig.complete(&b);
+        rig.expect(&timer, 3, 0);
+    }));
+    assert_eq!(capture.zones_of("vkQueueSubmit").len(), 1);
+    assert_eq!(capture.gpu_tracks[0].name, "compute");
+    assert!(
+        capture.gpu_tracks[0]
+            .zones
+            .iter()
+            .map(|zone| &zone.function)
+            .eq(["a", "b", "c"])
+    );
+}
+
+#[test]
+fn a_failed_submission_and_a_lost_device_are_counted() {
+    let capture = quiet(validated().run(|| {
+        let rig = Rig::new();
+        let timer = rig.timer();
+        let commands = rig.record(&timer, &THREE);
+        let failure = Err::<(), _>(vk::Result::ERROR_OUT_OF_HOST_MEMORY);
+        // SAFETY: it is not pending.
+        assert_eq!(unsafe { commands.recording.submit(|| failure) }, failure);
+        rig.complete(&commands);
+        rig.submit(&commands);
+        rig.complete(&commands);
+        rig.submit(&commands);
+        spy::LOST.store(true, Relaxed);
+        rig.complete(&commands);
+
+        let report = rig.expect(&timer, 3, 6);
+        assert_eq!(report.lost_to(Loss::LaunchFailed), 3);
+        assert_eq!(report.lost_to(Loss::DeviceError), 3);
+        assert!(
+            report
+                .warnings()
+                .iter()
+                .any(|text| text.contains("ERROR_DEVICE_LOST"))
+        );
+    }));
+    assert_eq!(capture.gpu_zones().count(), 3);
+}
