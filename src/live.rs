@@ -13,6 +13,10 @@ pub(crate) struct Live<T>(
     #[cfg(not(feature = "profile"))] std::marker::PhantomData<T>,
 );
 
+// A panic in a launch ends its zone, and leaves the profiler as sound as before.
+impl<T> std::panic::UnwindSafe for Live<T> {}
+impl<T> std::panic::RefUnwindSafe for Live<T> {}
+
 #[cfg(feature = "profile")]
 impl<T> Live<T> {
     #[inline(always)]

@@ -18,6 +18,9 @@ use crate::{clock, tracy};
 /// This many completed launches are flushed without being asked.
 const MAX_QUEUED: usize = 4096;
 
+/// A reading further than a day from the present would put zones past the end of Tracy's timeline.
+const MAX_READING_DISTANCE_NS: u64 = 24 * 3600 * 1_000_000_000;
+
 /// Turns one queue's raw device timestamps into GPU zones. It serves any API that can write a
 /// timestamp before and after a kernel.
 ///
@@ -194,13 +197,16 @@ impl Timeline {
     }
 
     /// Says that the device's counter read `ticks` at the instant `at`. About one reading a second
-    /// follows any drift.
+    /// follows any drift. One that is more than a day from now is ignored.
     ///
     /// Without readings, durations are as exact, and zones are placed by cause and effect: each lies
     /// between its launch and the flush that followed it, the first of them right at its launch.
     pub fn calibrate(&self, ticks: u64, at: Instant) {
         if let Some(shared) = self.0.get() {
             let host_ns = clock::ns_at(at);
+            if host_ns.abs_diff(clock::now_ns()) > MAX_READING_DISTANCE_NS {
+                return;
+            }
             shared.state.lock().clock.calibrate(ticks, host_ns);
             shared.latest_reading_ns.fetch_max(host_ns, Relaxed);
         }

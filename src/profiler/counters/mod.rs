@@ -118,14 +118,22 @@ fn counts(group: &perf::Group) -> io::Result<()> {
     Ok(())
 }
 
+impl Counter {
+    /// The counters that this machine, this user and this build can sample. There are none without
+    /// the `profile` feature.
+    pub fn available() -> Vec<Self> {
+        let works = |counter: &Self| crate::ENABLED && check(*counter).is_ok();
+        Self::ALL.iter().copied().filter(works).collect()
+    }
+}
+
 fn with_alternatives(problem: String) -> String {
-    let available = Counter::ALL
-        .iter()
-        .filter(|&&counter| check(counter).is_ok());
-    let names = available.map(|&counter| match counter {
-        Counter::Invocations => "invocations (on Vulkan)",
-        _ => counter.name(),
-    });
+    let names = Counter::available()
+        .into_iter()
+        .map(|counter| match counter {
+            Counter::Invocations => "invocations (on Vulkan)",
+            _ => counter.name(),
+        });
     match names.collect::<Vec<_>>().join(", ").as_str() {
         "" => format!("{problem}. No counter is available here"),
         names => format!("{problem}. Available here: {names}"),

@@ -21,13 +21,16 @@ impl Group {
     pub(super) fn open(counters: &[Counter]) -> io::Result<Self> {
         let (&first, rest) = counters.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let mut leader = builder(first)?.build().map_err(explain)?;
+        // The leader is enabled last. A member of another kind that joins a running leader, as
+        // `page-faults` beside `task-clock`, reads zero until the next context switch.
         let join = |&counter| {
             builder(counter)?
+                .enabled(true)
                 .build_with_group(&mut leader)
                 .map_err(explain)
         };
         let members = rest.iter().map(join).collect::<io::Result<_>>()?;
-        leader.enable_group()?;
+        leader.enable()?;
         // SAFETY: the counter has just given up this descriptor.
         let leader = unsafe { File::from_raw_fd(leader.into_raw_fd()) };
         Ok(Self {
@@ -37,12 +40,13 @@ impl Group {
     }
 
     pub(super) fn read(&self) -> io::Result<Reading> {
-        // The number of counters, the times enabled and running, and then the counts.
-        let mut words = [[0; 8]; 3 + Counter::ALL.len()];
+        // The number of counters, the times enabled and running, and then each count with its id.
+        let mut words = [[0; 8]; 3 + 2 * Counter::ALL.len()];
         if (&self.leader).read(words.as_flattened_mut())? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        let [_, enabled, running, counts @ ..] = words.map(u64::from_ne_bytes);
+        let [_, enabled, running, pairs @ ..] = words.map(u64::from_ne_bytes);
+        let counts = std::array::from_fn(|at| pairs[2 * at]);
         Ok(Reading {
             idle_ns: enabled.wrapping_sub(running),
             counts,
@@ -62,7 +66,7 @@ fn builder(counter: Counter) -> io::Result<Builder<'static>> {
         Counter::Invocations => return Err(io::ErrorKind::InvalidInput.into()),
     };
     let times = ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING;
-    builder.read_format(ReadFormat::GROUP | times);
+    builder.read_format(ReadFormat::GROUP | ReadFormat::ID | times);
     // A switch happens in the kernel, so without it this counter would always read zero.
     builder.exclude_kernel(counter != Counter::ContextSwitches);
     Ok(builder)

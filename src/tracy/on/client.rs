@@ -17,6 +17,25 @@ static BACKLOG: AtomicU64 = AtomicU64::new(0);
 /// Tracy keeps a backlog for its first viewer only.
 const CLOSED: u64 = u64::MAX;
 
+/// Tracy keeps about 60 KiB for each thread with a zone in the backlog, even one that has ended.
+const MAX_BACKLOG_THREADS: u64 = 512;
+
+#[inline(never)]
+fn take_place(backlog: u64) -> bool {
+    static THREADS: AtomicU64 = AtomicU64::new(0);
+    thread_local! {
+        static HAS_QUEUE: bool = count_below(&THREADS, MAX_BACKLOG_THREADS);
+    }
+    HAS_QUEUE.with(|&has_queue| has_queue) && count_below(&BACKLOG, backlog)
+}
+
+/// Adds one to `count` if it is below `limit`.
+fn count_below(count: &AtomicU64, limit: u64) -> bool {
+    count
+        .fetch_update(Relaxed, Relaxed, |count| (count < limit).then(|| count + 1))
+        .is_ok()
+}
+
 /// Proof that Tracy has started.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Client(());
@@ -60,8 +79,7 @@ impl Client {
             }
             return true;
         }
-        let take_place = |queued| (queued < backlog).then(|| queued + 1);
-        !ON_DEMAND && queued < backlog && BACKLOG.fetch_update(Relaxed, Relaxed, take_place).is_ok()
+        !ON_DEMAND && queued < backlog && take_place(backlog)
     }
 
     /// Reads Tracy's clock, which costs a fraction of `Instant::now`.
