@@ -101,6 +101,7 @@ impl<'a> Findings<'a> {
     }
 
     fn add(&mut self, executable: &'a Executable) {
+        self.warnings.extend_from_slice(executable.warnings());
         if let Err(fault) = executable.verify() {
             let index = self.executables.len();
             self.warnings.push(format!("executable {index}: {fault}"));

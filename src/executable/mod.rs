@@ -43,7 +43,6 @@ pub use iree::Pipeline;
 #[cfg(feature = "iree")]
 pub use iree::{Entry, Module};
 pub use source::SourceFile;
-#[allow(unused_imports, reason = "only the profiler needs it")]
 pub(crate) use source::safe_file_name;
 
 /// A set of kernels, and the source files embedded with them.
@@ -146,7 +145,6 @@ impl Executable {
     }
 
     /// Which of [`sources`](Self::sources) one of this executable's locations names.
-    #[allow(dead_code, reason = "only the profiler needs it")]
     pub(crate) fn source_index(&self, location: &Location) -> Option<usize> {
         location.source.filter(|&index| index < self.sources.len())
     }

@@ -38,10 +38,11 @@ pub(super) fn parse(bytes: &[u8], budget: &mut Budget) -> Result<Executable, Par
         .kernels
         .iter()
         .map(|kernel| export(kernel, &scanner.files, budget).map_err(at_line(kernel.line)));
-    let mut exports = exports.collect::<Result<Vec<_>, _>>()?;
-    display_names(&mut exports, budget);
+    let exports = exports.collect::<Result<Vec<_>, _>>()?;
     let sources = vec![budget.source(LISTING.as_bytes(), text)?];
-    Ok(Executable::new(Format::Ptx, exports, sources))
+    let mut executable = Executable::new(Format::Ptx, exports, sources);
+    display_names(&mut executable, budget);
+    Ok(executable)
 }
 
 fn export(

@@ -8,7 +8,7 @@ use crate::support::elf::{Elf, Relocations, Slot, Tables};
 use crate::support::memory::peak_of;
 use crate::support::spirv::*;
 use crate::support::wire::{Value, Wire, module_of};
-use crate::support::{assert_has, parse, summary};
+use crate::support::{assert_has, error, parse, summary};
 
 const MANY: usize = 10_000;
 
@@ -49,7 +49,7 @@ fn gpu_tables_that_share_a_string_or_a_table_are_refused() {
 }
 
 #[test]
-fn a_library_that_shares_a_string_or_overstates_a_count_is_refused() {
+fn a_library_that_shares_a_string_is_refused() {
     let mut elf = Elf::new();
     let name = elf.text(&large());
     let tables = Tables {
@@ -57,16 +57,26 @@ fn a_library_that_shares_a_string_or_overstates_a_count_is_refused() {
         ..Tables::of(MANY)
     };
     assert_refused(&elf.finish(tables, Relocations::Relative));
+}
 
+/// Found by fuzzing: a library of 3 KB made 233,000 empty stages before it met the limit.
+#[test]
+fn a_count_of_stages_with_nothing_behind_it_is_refused_at_once() {
     let mut elf = Elf::new();
-    let stages = elf.array(&[Slot::Plain(u32::MAX.into()), Slot::Plain(0), Slot::Plain(0)]);
-    assert_refused(&elf.finish(
+    let stages = elf.array(&[Slot::Plain(1_000_000), Slot::Plain(0), Slot::Plain(0)]);
+    let bytes = elf.finish(
         Tables {
             stages,
             ..Tables::of(1)
         },
         Relocations::Relative,
-    ));
+    );
+    let (message, peak) = peak_of(|| error(&bytes));
+    assert_has(
+        &message,
+        "exports[0]: 1000000 stages are over the limit of 256",
+    );
+    assert!(peak < 1 << 16, "{peak}");
 }
 
 #[test]
@@ -139,6 +149,21 @@ fn a_symbol_that_demangles_to_gigabytes_stays_mangled() {
     let executable = parse(text.as_bytes());
     assert_eq!(executable.exports()[0].name(), Some(&*symbol));
     assert_eq!(executable.exports()[1].name(), Some("f(int)"));
+}
+
+/// Without limits the first symbol would take minutes, and so would the others together.
+#[test]
+fn symbols_that_make_the_demangler_backtrack_stay_mangled() {
+    let deep = format!(".entry _Z{} {{}}", "1aIL".repeat(17));
+    let many = format!(".entry _Z{} {{}}", "cvT_I".repeat(12)).repeat(MANY / 2);
+    let executable = parse(format!(".version 8.0 .entry _Z1gi {{}} {deep} {many}").as_bytes());
+    assert_eq!(executable.exports()[0].name(), Some("g"));
+    assert!(
+        executable.exports()[1..]
+            .iter()
+            .all(|e| e.name() == e.entry_point())
+    );
+    assert_has(&executable.warnings()[0], "demangling took too long");
 }
 
 #[test]

@@ -83,6 +83,18 @@ fn a_module_that_is_cut_off_gives_what_comes_before_the_cut() {
 }
 
 #[test]
+fn all_the_segments_after_a_cut_make_one_warning() {
+    let (first, weights) = (executable("first"), [7; 100]);
+    let bytes = module_of(&[&first, &weights, &weights, &weights]);
+    let joined = parse(&bytes[..bytes.len() - 250]);
+    let [warning] = joined.warnings() else {
+        panic!("{:?}", joined.warnings())
+    };
+    assert_has(warning, "segment 1: the file ends");
+    assert_has(warning, "(segments cut off: 3)");
+}
+
+#[test]
 fn other_zips_and_modules_without_executables_are_told_apart() {
     let zip = [&b"PK\x03\x04"[..], &[0; 26], b"some other member"].concat();
     assert_has(

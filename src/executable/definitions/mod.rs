@@ -5,7 +5,7 @@
 
 mod tokens;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::{Export, SourceFile};
 use tokens::{Token, Tokens};
@@ -35,10 +35,11 @@ pub(super) struct Found {
 type Key<'a> = (&'a [u8], &'a [u8], Option<usize>);
 
 /// The best occurrence of some kernels' names in some files.
-#[derive(Default)]
 pub(super) struct Definitions<'a> {
-    best: HashMap<Key<'a>, Found>,
-    wanted: HashSet<Vec<u8>>,
+    /// Every name that is looked for, and its best occurrence anywhere.
+    anywhere: HashMap<Box<[u8]>, Option<Found>>,
+    /// The best occurrences within one scope, one file, or both.
+    within: HashMap<Key<'a>, Found>,
     several_files: bool,
 }
 
@@ -64,6 +65,8 @@ struct Item<'a> {
 
 /// The longest scope name that is kept. It is hashed again for each definition inside it.
 const MAX_SCOPE: usize = 256;
+/// The search of a file ends where its braces nest deeper than this.
+const MAX_DEPTH: usize = 1024;
 const SCOPES: [&[u8]; 6] = [b"namespace", b"mod", b"impl", b"trait", b"struct", b"class"];
 const KERNEL_MARKS: [&[u8]; 4] = [b"__global__", b"__kernel", b"kernel", b"compute"];
 /// Words after which `name(..) {` is an expression, or which look like a function themselves.
@@ -82,15 +85,16 @@ const NOT_FUNCTIONS: [&[u8]; 10] = [
 
 impl<'a> Definitions<'a> {
     pub fn scan(files: &'a [SourceFile], exports: &[Export]) -> Self {
-        let names = exports
-            .iter()
-            .flat_map(|export| [&export.name, &export.entry_point]);
-        let unqualified = |name: &String| Some(without_arguments(name).rsplit("::").next()?.into());
         let mut definitions = Self {
-            wanted: names.filter_map(unqualified).collect(),
+            anywhere: HashMap::with_capacity(exports.len()),
+            within: HashMap::new(),
             several_files: files.len() > 1,
-            ..Self::default()
         };
+        for path in exports.iter().flat_map(paths) {
+            definitions
+                .anywhere
+                .insert(scope_and_name(&path).1.into(), None);
+        }
         for (index, file) in files.iter().enumerate() {
             definitions.scan_file(index, file);
         }
@@ -100,35 +104,37 @@ impl<'a> Definitions<'a> {
     /// Looks for an export by its entry point and by its name, in one file or in all.
     pub fn find(&self, export: &Export, file: Option<usize>) -> Option<Found> {
         let file = file.filter(|_| self.several_files);
-        let names = [&export.name, &export.entry_point];
-        let found = names.into_iter().filter_map(|name| {
-            let path = without_arguments(name);
-            let mut parts = path.rsplit("::").map(str::as_bytes);
-            let name = parts.next()?;
-            let scoped = parts
-                .next()
-                .and_then(|scope| self.best.get(&(name, scope, file)));
-            scoped
-                .or_else(|| self.best.get(&(name, &[], file)))
-                .copied()
+        let found = paths(export).filter_map(|path| {
+            let (scope, name) = scope_and_name(&path);
+            let get = |scope: &[u8]| match (scope, file) {
+                ([], None) => *self.anywhere.get(name)?,
+                _ => self.within.get(&(name, scope, file)).copied(),
+            };
+            get(scope).or_else(|| get(&[]))
         });
         found.max_by_key(|found| found.evidence)
     }
 
     fn note(&mut self, name: &'a [u8], scope: &'a [u8], found: Found) {
-        if !self.wanted.contains(name) {
+        let Some(anywhere) = self.anywhere.get_mut(name) else {
             return;
-        }
+        };
+        let improve = |best: &mut Found| {
+            if found.evidence > best.evidence {
+                *best = found;
+            }
+        };
+        improve(anywhere.get_or_insert(found));
         let scoped =
             (1..=MAX_SCOPE).contains(&scope.len()) && found.evidence >= Evidence::Definition;
-        let scopes = [Some(&[][..]), scoped.then_some(scope)];
-        let files = [Some(None), self.several_files.then_some(Some(found.file))];
-        for scope in scopes.into_iter().flatten() {
-            for file in files.into_iter().flatten() {
-                let best = self.best.entry((name, scope, file)).or_insert(found);
-                if found.evidence > best.evidence {
-                    *best = found;
-                }
+        let file = Some(found.file);
+        for (applies, key) in [
+            (scoped, (name, scope, None)),
+            (self.several_files, (name, &[][..], file)),
+            (self.several_files && scoped, (name, scope, file)),
+        ] {
+            if applies {
+                improve(self.within.entry(key).or_insert(found));
             }
         }
     }
@@ -185,6 +191,7 @@ impl<'a> Definitions<'a> {
                 }
                 (_, Token::Mark(b'<')) => item.angles += 1,
                 (_, Token::Mark(b'>')) => item.angles = item.angles.saturating_sub(1),
+                (_, Token::Mark(b'{')) if braces.len() == MAX_DEPTH => return,
                 (_, Token::Mark(b'{')) => {
                     if let Some(Candidate { name, line }) = item.candidate {
                         let evidence = if item.is_kernel {
@@ -249,6 +256,21 @@ impl<'a> Item<'a> {
             self.scope = None;
         }
     }
+}
+
+/// The names that an export may have in source.
+fn paths(export: &Export) -> impl Iterator<Item = String> {
+    let names = [&export.name, &export.entry_point].into_iter();
+    names
+        .filter(|name| !name.is_empty())
+        .map(|name| without_arguments(name))
+}
+
+/// The last two parts of `a::b::c`. The scope is empty if there is only one.
+fn scope_and_name(path: &str) -> (&[u8], &[u8]) {
+    let mut parts = path.rsplit("::").map(str::as_bytes);
+    let name = parts.next().unwrap_or_default();
+    (parts.next().unwrap_or_default(), name)
 }
 
 /// `void ns::softmax<float>(float*)` becomes `ns::softmax`.

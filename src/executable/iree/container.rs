@@ -45,6 +45,8 @@ pub(super) fn executables(mut reader: impl Read + Seek) -> Result<Vec<Segment>, 
     };
 
     let mut found = Vec::new();
+    // The first segment past the end of the file, and how many there are.
+    let mut cut_off = None;
     for (index, segment) in module.segments().into_iter().flatten().enumerate() {
         let offset = base.saturating_add(segment.external_offset());
         let (mut name, mut extension) = (None, "");
@@ -65,11 +67,16 @@ pub(super) fn executables(mut reader: impl Read + Seek) -> Result<Vec<Segment>, 
             Some(data) if is_executable(data) => Ok(data.to_vec()),
             Some(_) => continue,
             None => {
+                let length = segment.external_length();
+                if length == 0 {
+                    continue;
+                }
+                if let Err(error) = file.check(offset, length) {
+                    cut_off.get_or_insert((index, name, error, 0)).3 += 1;
+                    continue;
+                }
                 let named = EXTENSIONS.contains(&extension);
-                match file
-                    .executable(offset, segment.external_length(), named)
-                    .transpose()
-                {
+                match file.executable(offset, length, named).transpose() {
                     Some(bytes) => bytes,
                     None => continue,
                 }
@@ -77,6 +84,16 @@ pub(super) fn executables(mut reader: impl Read + Seek) -> Result<Vec<Segment>, 
         };
         budget.spend(OVERHEAD).map_err(in_tables)?;
         found.push(Segment { index, name, bytes });
+    }
+    // A download that stopped early loses hundreds of constants, which make one message.
+    if let Some((index, name, error, count)) = cut_off {
+        let bytes = Err(ParseError::new(format!(
+            "{error} (segments cut off: {count})"
+        )));
+        found.insert(
+            found.partition_point(|segment| segment.index < index),
+            Segment { index, name, bytes },
+        );
     }
     Ok(found)
 }
@@ -164,10 +181,6 @@ impl<R: Read + Seek> File<R> {
         length: u64,
         named: bool,
     ) -> Result<Option<Vec<u8>>, ParseError> {
-        if length == 0 {
-            return Ok(None);
-        }
-        self.check(offset, length)?;
         if !named && !is_executable(&self.read(offset, length.min(HEAD as u64))?) {
             return Ok(None);
         }

@@ -8,6 +8,8 @@ use crate::executable::budget::Budget;
 use crate::executable::{Executable, Export, Format, Location, ParseError, SourceFile, Stage};
 
 const QUERY_FUNCTION: &[u8] = b"iree_hal_executable_library_query\0";
+/// The most stages of one export. A count needs no bytes behind it, since its arrays may be null.
+const MAX_STAGES: u32 = 256;
 /// The slots of the library struct that are the same in every version.
 const IMPORT_COUNT: u64 = 1;
 const EXPORT_COUNT: u64 = 3;
@@ -176,7 +178,13 @@ impl Reader<'_, '_> {
         if let Some(slot) = layout.stages
             && let Some(table) = self.element(library, slot, index, 3 * word)?
         {
-            for index in 0..self.image.u32(table).map_err(|e| e.at("stages"))? {
+            let count = self.image.u32(table).map_err(|e| e.at("stages"))?;
+            if count > MAX_STAGES {
+                return Err(ParseError::new(format!(
+                    "{count} stages are over the limit of {MAX_STAGES}"
+                )));
+            }
+            for index in 0..count {
                 let stage = self.stage(table, index.into());
                 export
                     .stages

@@ -132,6 +132,7 @@ impl Executable {
             self.exports.push(export);
         }
         self.sources.extend(other.sources);
+        self.warnings.extend(other.warnings);
     }
 }
 

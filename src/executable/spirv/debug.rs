@@ -44,7 +44,6 @@ pub(super) struct File {
 pub(super) struct DebugInfo<'a> {
     /// The function and name of each entry point.
     pub entry_points: Vec<(Id, &'a [u32])>,
-    /// The functions that are entry points.
     pub functions: HashMap<Id, Function>,
     pub files: Vec<File>,
     strings: HashMap<Id, Vec<u8>>,

@@ -3,7 +3,7 @@
 mod debug;
 mod instructions;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::budget::Budget;
 use super::definitions::{Definitions, Evidence};
@@ -76,7 +76,7 @@ fn without_preamble(text: &[u8]) -> &[u8] {
 struct Locator<'a> {
     info: &'a DebugInfo<'a>,
     sources: &'a [SourceFile],
-    by_path: std::collections::HashMap<&'a str, usize>,
+    by_path: HashMap<&'a str, usize>,
     definitions: Definitions<'a>,
 }
 
