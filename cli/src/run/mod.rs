@@ -134,13 +134,7 @@ fn check_counters(profiler: &Profiler, device: Device) -> Result<()> {
     let Some(refused) = profiler.counters().into_iter().find(|c| !gives(c)) else {
         return Ok(());
     };
-    let known = [
-        Counter::TaskClock,
-        Counter::PageFaults,
-        Counter::ContextSwitches,
-        Counter::Invocations,
-    ];
-    let available = known.into_iter().filter(gives);
+    let available = Counter::available().into_iter().filter(gives);
     let mut names: Vec<_> = available.map(|counter| counter.name()).collect();
     names.extend(names.is_empty().then_some("none"));
     bail!(WrongCall(format!(
