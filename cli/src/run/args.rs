@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use kernelscope::Options;
+use kernelscope::executable::Format;
 
 use super::element::parse_integer;
 use super::tensor::BindingSpec;
@@ -138,8 +139,17 @@ pub(super) enum Device {
 impl Device {
     pub const ALL: [Self; 3] = [Self::Cpu, Self::Vulkan, Self::Cuda];
 
-    /// Also the name of the executable format that it runs.
-    pub fn name(self) -> &'static str {
+    /// Whether it runs executables of that format.
+    pub fn runs(self, format: Format) -> bool {
+        matches!(
+            (self, format),
+            (Self::Cpu, Format::Cpu)
+                | (Self::Vulkan, Format::Vulkan | Format::VulkanLegacy)
+                | (Self::Cuda, Format::Cuda | Format::CudaLegacy)
+        )
+    }
+
+    fn name(self) -> &'static str {
         match self {
             Self::Cpu => "cpu",
             Self::Vulkan => "vulkan",

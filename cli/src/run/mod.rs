@@ -94,7 +94,8 @@ fn run(args: &Args) -> Result<()> {
     };
     let outcome = check_counters(&profiler, choice.device).and_then(|()| match choice.device {
         Device::Cpu => cpu::run(&profiler, &job, &mut buffers, !args.no_verify),
-        Device::Vulkan => gpu::vulkan(&profiler, &job, &mut buffers),
+        // A software driver runs the kernel in this process.
+        Device::Vulkan => cpu::reporting_crashes(|| gpu::vulkan(&profiler, &job, &mut buffers)),
         Device::Cuda => gpu::cuda(&profiler, &job, &mut buffers),
     });
     if outcome.is_err() && profiler.statistics().kernels().is_empty() {
@@ -170,5 +171,9 @@ mod cpu {
 
     pub fn run(_: &Profiler, _: &Job, _: &mut [Vec<u8>], _: bool) -> Result<()> {
         bail!("CPU libraries run only on 64-bit Linux")
+    }
+
+    pub fn reporting_crashes<R>(work: impl FnOnce() -> R) -> R {
+        work()
     }
 }

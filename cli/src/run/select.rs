@@ -23,7 +23,7 @@ pub fn export<'a>(module: &'a Module, device: Option<Device>, wanted: &str) -> R
     let mut exports: Vec<(&Entry, &Export)> = Vec::new();
     for entry in module.entries() {
         let executable = entry.executable().ok();
-        if let Some(executable) = executable.filter(|e| e.format().name() == device.name()) {
+        if let Some(executable) = executable.filter(|e| device.runs(e.format())) {
             exports.extend(executable.exports().iter().map(|export| (entry, export)));
         }
     }
@@ -62,21 +62,19 @@ pub fn export<'a>(module: &'a Module, device: Option<Device>, wanted: &str) -> R
 fn choose_device(module: &Module, asked: Option<Device>) -> Result<Device> {
     let (mut formats, mut errors) = (Vec::new(), Vec::new());
     for entry in module.entries() {
-        match entry
-            .executable()
-            .map(|executable| executable.format().name())
-        {
+        match entry.executable().map(|executable| executable.format()) {
             Ok(format) if formats.contains(&format) => {}
             Ok(format) => formats.push(format),
             Err(error) => errors.push(error),
         }
     }
-    let has_code = |device: &Device| formats.contains(&device.name());
+    let has_code = |device: &Device| formats.iter().any(|&format| device.runs(format));
     let device = match asked {
         Some(device) => Some(device).filter(has_code),
         None => Device::ALL.into_iter().find(has_code),
     };
-    let found = formats.join(" and ");
+    let found: Vec<_> = formats.iter().map(|format| format.name()).collect();
+    let found = found.join(" and ");
     match (device, asked, errors.first()) {
         (Some(device), ..) => {
             for error in errors {

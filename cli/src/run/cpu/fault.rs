@@ -80,7 +80,7 @@ extern "C" fn report(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) 
         (None, _) => writeln!(
             text,
             "crashed with signal {signal} at address {address:#x}: \
-             check the number and order of --binding and --constant"
+             check each --binding and --constant, and --workgroups"
         ),
     };
     let length = text.position() as usize;

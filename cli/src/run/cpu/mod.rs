@@ -45,6 +45,12 @@ pub fn run(profiler: &Profiler, job: &Job, buffers: &mut [Vec<u8>], verify: bool
     Ok(())
 }
 
+/// Ends the process with a message and status 1 if `work` crashes.
+pub fn reporting_crashes<R>(work: impl FnOnce() -> R) -> R {
+    let _trap = fault::Trap::set(&[]);
+    work()
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Pass {
     Recorded,
