@@ -35,8 +35,8 @@ fn run() -> Result<(), Box<dyn Error>> {
     if !kernelscope::ENABLED {
         eprintln!("Built without the `profile` feature, so nothing is recorded.");
     }
-    let profiler = Profiler::new(Options::new().stats("-").with_env())?;
-    let device = Device::open(&profiler, 0)?;
+    let profiler = Profiler::install(Options::new().stats("-").with_env())?;
+    let device = Device::open(profiler, 0)?;
 
     let module = Module::parse(MODEL)?;
     let mut functions = Vec::new();

@@ -108,10 +108,8 @@ fn several_recordings_go_in_one_submission() {
         let (a, b) = (rig.record(&timer, &["a"]), rig.record(&timer, &["b", "c"]));
         let submit = || rig.enqueue(&[a.buffer, b.buffer]).map(|()| 7);
         // SAFETY: neither is pending.
-        assert_eq!(
-            unsafe { timer.submit(&[&a.recording, &b.recording], submit) },
-            Ok(7)
-        );
+        let result = unsafe { timer.submit(&[&a.recording, &b.recording], submit) };
+        assert_eq!(result, Ok(7));
         rig.complete(&a);
         rig.complete(&b);
         rig.expect(&timer, 3, 0);
@@ -154,4 +152,52 @@ fn a_failed_submission_and_a_lost_device_are_counted() {
         );
     }));
     assert_eq!(capture.gpu_zones().count(), 3);
+}
+
+#[test]
+fn a_secondary_command_buffer_is_timed_through_its_own_recording() {
+    let capture = quiet(validated().run(|| {
+        let rig = Rig::new();
+        let timer = rig.timer();
+        let inner = rig.allocate_at(vk::CommandBufferLevel::SECONDARY);
+        let inner = rig.record_into(&timer, inner, Usage::empty(), |c| rig.steps(c, &["inner"]));
+        let outer = rig.record_into(&timer, rig.allocate(), Usage::empty(), |commands| {
+            let commands = rig.steps(commands, &["outer"]);
+            // SAFETY: the primary is recording, and the secondary is ended.
+            unsafe {
+                rig.device
+                    .cmd_execute_commands(commands.buffer, &[inner.buffer])
+            };
+            commands
+        });
+        for _ in 0..3 {
+            let both = [&outer.recording, &inner.recording];
+            // SAFETY: neither is pending.
+            unsafe { timer.submit(&both, || rig.enqueue(&[outer.buffer])) }.unwrap();
+            rig.wait();
+        }
+        assert_eq!(rig.executed(), 6);
+        rig.expect(&timer, 6, 0);
+    }));
+    let names = capture.gpu_tracks[0]
+        .zones
+        .iter()
+        .map(|zone| &zone.function);
+    assert!(names.eq(["outer", "inner"].repeat(3)));
+}
+
+#[test]
+fn each_queues_timer_has_its_own_track() {
+    let capture = quiet(validated().run(|| {
+        // Lavapipe has one queue, so both timers are given that one.
+        let rig = Rig::new();
+        let timers = [0, 1].map(|queue| rig.build(rig.builder().queue(queue)));
+        rig.submit(&rig.record(&timers[0], &["a"]));
+        rig.submit(&rig.record(&timers[1], &["b", "c"]));
+        // SAFETY: the queue is this thread's.
+        unsafe { timers[0].destroy() };
+        rig.expect(&timers[1], 3, 0);
+    }));
+    let tracks = capture.gpu_tracks.iter().map(|t| (&*t.name, t.zones.len()));
+    assert!(tracks.eq([("Vulkan 0 queue 0", 1), ("Vulkan 0 queue 1", 2)]));
 }

@@ -191,8 +191,23 @@ impl Rig {
         )
     }
 
+    /// The device's timestamp counter.
+    pub fn ticks(&self) -> u64 {
+        let clock = ash::ext::calibrated_timestamps::Device::new(&self.instance, &self.device);
+        // SAFETY: tests call this with the extension enabled. The default domain is the device's.
+        unsafe { clock.get_calibrated_timestamps(&[Default::default()]) }
+            .unwrap()
+            .0[0]
+    }
+
     pub fn allocate(&self) -> vk::CommandBuffer {
-        let info = vk::CommandBufferAllocateInfo::default().command_pool(self.pool);
+        self.allocate_at(vk::CommandBufferLevel::PRIMARY)
+    }
+
+    pub fn allocate_at(&self, level: vk::CommandBufferLevel) -> vk::CommandBuffer {
+        let info = vk::CommandBufferAllocateInfo::default()
+            .command_pool(self.pool)
+            .level(level);
         // SAFETY: the pool is this thread's.
         unsafe {
             self.device
@@ -210,11 +225,13 @@ impl Rig {
         body: impl FnOnce(Commands) -> Commands,
     ) -> Commands {
         let device = &self.device;
+        let inherited = vk::CommandBufferInheritanceInfo::default();
+        let info = vk::CommandBufferBeginInfo::default()
+            .flags(usage)
+            .inheritance_info(&inherited);
         // SAFETY: tests give it a command buffer that is not pending.
         unsafe {
-            device
-                .begin_command_buffer(buffer, &vk::CommandBufferBeginInfo::default().flags(usage))
-                .unwrap();
+            device.begin_command_buffer(buffer, &info).unwrap();
             device.cmd_bind_pipeline(buffer, COMPUTE, self.pipeline.1);
             device.cmd_bind_descriptor_sets(
                 buffer,

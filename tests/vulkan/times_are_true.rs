@@ -1,7 +1,7 @@
 //! Where zones lie, with each kind of clock.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ash::vk::CommandBufferUsageFlags as Usage;
 use kernelscope::Loss;
@@ -15,13 +15,27 @@ const SLACK_NS: i64 = 100_000;
 #[test]
 fn a_zone_lies_where_its_kernel_ran_and_submitting_does_not_wait() {
     // 30 bits of nanoseconds wrap every 1.07 s.
-    for (calibrated, bits) in [("true", "64"), ("true", "30"), ("false", "64")] {
-        let scenario = validated().env("CALIBRATED", calibrated).env("BITS", bits);
+    for (reader, bits) in [
+        ("timer", "64"),
+        ("timer", "30"),
+        ("caller", "64"),
+        ("nobody", "64"),
+    ] {
+        let scenario = validated().env("READER", reader).env("BITS", bits);
         let capture = quiet(scenario.run(|| {
-            let calibrated = std::env::var("CALIBRATED").unwrap() == "true";
+            let reader = std::env::var("READER").unwrap();
             spy::VALID_BITS.store(std::env::var("BITS").unwrap().parse().unwrap(), Relaxed);
-            let rig = Rig::open(calibrated);
-            let timer = rig.build(rig.builder().calibrated_timestamps(calibrated));
+            let rig = Rig::open(reader != "nobody");
+            let timer = rig.build(rig.builder().calibrated_timestamps(reader == "timer"));
+            if reader == "caller" {
+                let read = |_| {
+                    let at = Instant::now();
+                    let ticks = rig.ticks();
+                    (at.elapsed(), ticks, at)
+                };
+                let (_, ticks, at) = (0..10).map(read).min().unwrap();
+                timer.calibrate(ticks, at);
+            }
             let commands =
                 rig.record_into(&timer, rig.allocate(), Usage::empty(), |mut commands| {
                     rig.dispatch(&mut commands, rig.profiler.kernel("long"), Some(LENGTH));
@@ -44,18 +58,18 @@ fn a_zone_lies_where_its_kernel_ran_and_submitting_does_not_wait() {
         let [long, short] = ["long", "short"].map(|name| capture.gpu_zones_of(name));
         for round in 0..15 {
             // Without readings, all that is known is that it ran after it was submitted.
-            let earliest = match calibrated {
-                "true" => held[round].end,
-                _ => rounds[round].start,
+            let earliest = match reader {
+                "nobody" => rounds[round].start,
+                _ => held[round].end,
             };
             assert!(submissions[round].end <= held[round].start);
             assert!(
                 long[round].start > earliest - SLACK_NS,
-                "{calibrated} {bits} {round}"
+                "{reader} {bits} {round}"
             );
             assert!(
                 short[round].end < rounds[round].end + SLACK_NS,
-                "{calibrated} {bits} {round}"
+                "{reader} {bits} {round}"
             );
         }
         // The short kernel's zone leaves out the long one before it.

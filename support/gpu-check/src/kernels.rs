@@ -55,8 +55,9 @@ impl Kernels {
     pub fn count(&self) -> Result<u32, DriverError> {
         let mut count = [0];
         self.context.synchronize()?;
-        // SAFETY: the counter has four bytes, and a copy to pageable memory is done when it returns.
+        // SAFETY: the counter has four bytes, and `count` lives until the copy is done.
         unsafe { result::memcpy_dtoh_async(&mut count, self.counter, std::ptr::null_mut()) }?;
+        self.context.synchronize()?;
         Ok(count[0])
     }
 

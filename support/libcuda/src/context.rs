@@ -107,6 +107,13 @@ extern "C" fn cuDevicePrimaryCtxRelease_v2(ordinal: i32) -> Code {
     call("cuDevicePrimaryCtxRelease", |_| device(ordinal).map(drop))
 }
 
+/// There are only primary contexts, which this may not destroy. A program that links to the driver
+/// needs the symbol.
+#[unsafe(no_mangle)]
+extern "C" fn cuCtxDestroy_v2(_context: usize) -> Code {
+    call("cuCtxDestroy", |_| Err(INVALID_CONTEXT))
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxGetCurrent(context: Out<usize>) -> Code {
     call("cuCtxGetCurrent", |driver| {
