@@ -14,7 +14,7 @@ const MAX_NAME: usize = 16 << 10;
 /// The C++ parser backtracks, so a bad symbol takes time exponential in its depth. This allows
 /// about nine nested templates, and keeps the worst symbol to a fraction of a second.
 const MAX_DEPTH: u32 = 64;
-/// The time for one file's symbols. Real ones need under a hundredth of it.
+/// The time for one file's symbols. A real one takes microseconds.
 const BASE_TIME: Duration = Duration::from_secs(2);
 const TIME_PER_BYTE: Duration = Duration::from_micros(5);
 

@@ -155,3 +155,12 @@ fn index_by_path(sources: &[SourceFile]) -> HashMap<&str, usize> {
     let indexed = sources.iter().enumerate().rev();
     indexed.map(|(index, file)| (file.path(), index)).collect()
 }
+
+#[cfg(all(test, not(feature = "iree")))]
+mod tests {
+    #[test]
+    fn an_iree_file_names_the_feature_that_it_needs() {
+        let error = super::Executable::parse(b"\x08\0\0\0CDA1").unwrap_err();
+        assert!(error.to_string().contains("`iree` feature"), "{error}");
+    }
+}

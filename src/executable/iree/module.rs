@@ -206,3 +206,25 @@ impl fmt::Debug for Entry {
             .finish()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::executable::{Executable, Export};
+
+    #[test]
+    fn joined_executables_keep_their_own_text_under_one_path() {
+        let one = |text| {
+            let export = Export::new("k").at("same.mlir", 1);
+            Executable::builder()
+                .source("same.mlir", text)
+                .export(export)
+                .build()
+        };
+        let mut joined = one("first");
+        joined.append(one("second"));
+        for (export, text) in joined.exports().iter().zip(["first", "second"]) {
+            let index = joined.source_index(export.location().unwrap()).unwrap();
+            assert_eq!(joined.sources()[index].content(), text.as_bytes());
+        }
+    }
+}
