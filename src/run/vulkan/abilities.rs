@@ -8,6 +8,9 @@ use spirv::Capability;
 use super::needs::Needs;
 use crate::run::{Error, ErrorKind};
 
+/// The subgroup size of Arm's GPUs, the narrowest that the compiler targets.
+const NARROWEST_TARGET: u32 = 16;
+
 /// The structures here are never left chained to one another.
 #[derive(Default)]
 pub(super) struct Abilities {
@@ -205,20 +208,32 @@ impl Abilities {
         Ok(())
     }
 
-    /// Whether a pipeline must ask for subgroups of `size`. Fails if it cannot have them.
-    pub fn must_request_subgroups(&self, size: u32) -> Result<bool, Error> {
+    /// The subgroup size to ask for, for a kernel with subgroup operations that `names` one or not.
+    ///
+    /// The compiler assumes its target's size, and often leaves it unnamed. A kernel then computes
+    /// nonsense on a device whose subgroups are narrower than any target's, so that is refused.
+    pub fn subgroups_to_request(&self, names: Option<u32>) -> Result<Option<u32>, Error> {
+        let own = self.subgroups.subgroup_size;
+        let Some(size) = names else {
+            return match own < NARROWEST_TARGET {
+                true => Err(self.lacks(format_args!(
+                    "the subgroups of a GPU, which the kernel was compiled for: its own have {own} \
+                     threads. Compile without --iree-vulkan-target"
+                ))),
+                false => Ok(None),
+            };
+        };
         let stages = self.sizes.required_subgroup_size_stages;
         let can_choose = self.v13.subgroup_size_control == vk::TRUE
             && stages.contains(vk::ShaderStageFlags::COMPUTE)
             && size.is_power_of_two()
             && (self.sizes.min_subgroup_size..=self.sizes.max_subgroup_size).contains(&size);
-        let own = self.subgroups.subgroup_size;
         if !can_choose && size != own {
             return Err(self.lacks(format_args!(
                 "subgroups of {size} threads, which the kernel needs: its own have {own}"
             )));
         }
-        Ok(can_choose)
+        Ok(can_choose.then_some(size))
     }
 
     /// The feature behind a capability, and whether the device has it.
@@ -278,6 +293,27 @@ mod tests {
         let error = device.check(&needs, 0, 0).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Unsupported);
         error.to_string()
+    }
+
+    #[test]
+    fn subgroups_are_requested_or_refused() {
+        let mut device = Abilities::default();
+        device.subgroups.subgroup_size = 8;
+        let error = device.subgroups_to_request(None).unwrap_err();
+        assert!(error.to_string().contains("its own have 8"));
+
+        device.subgroups.subgroup_size = 64;
+        assert_eq!(device.subgroups_to_request(None).unwrap(), None);
+        assert_eq!(device.subgroups_to_request(Some(64)).unwrap(), None);
+        assert!(device.subgroups_to_request(Some(32)).is_err());
+
+        device.v13.subgroup_size_control = vk::TRUE;
+        device.sizes.required_subgroup_size_stages = vk::ShaderStageFlags::COMPUTE;
+        (
+            device.sizes.min_subgroup_size,
+            device.sizes.max_subgroup_size,
+        ) = (32, 64);
+        assert_eq!(device.subgroups_to_request(Some(32)).unwrap(), Some(32));
     }
 
     #[test]

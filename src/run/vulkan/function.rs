@@ -75,11 +75,9 @@ impl<'a> Function<'a> {
         if uses_addresses && !abilities.has_addresses() {
             return Err(abilities.lacks("bufferDeviceAddress, which the kernel needs"));
         }
-        // The compiler names a size even for kernels that have no subgroup operations.
-        let uses_subgroups = needs.uses_subgroups();
-        let subgroup_size = match pipeline.subgroup_size().filter(|_| uses_subgroups) {
-            Some(size) => abilities.must_request_subgroups(size)?.then_some(size),
-            None => None,
+        let subgroup_size = match needs.uses_subgroups() {
+            true => abilities.subgroups_to_request(pipeline.subgroup_size())?,
+            false => None,
         };
         // SAFETY: the caller vouches for the SPIR-V, and the device has what it needs.
         unsafe { function.create(&words, &name, subgroup_size) }
