@@ -46,8 +46,11 @@ impl Engine {
             return;
         }
         self.call_sinks(&mut self.take_sinks(), |sink| sink.finish());
+        let report = self.report();
         match &self.stats {
             None => {}
+            // A program that fails before its first launch has its own error to show.
+            Some(StatsTarget::Table) if report.launched() + report.filtered() == 0 => {}
             Some(StatsTarget::Table) => warnings::print(&self.statistics().to_string()),
             Some(StatsTarget::Json(path)) => {
                 if let Err(error) = std::fs::write(path, self.statistics().to_json()) {
@@ -59,7 +62,6 @@ impl Engine {
                 }
             }
         }
-        let report = self.report();
         let notes = self
             .notes_on_launches(&report)
             .into_iter()

@@ -1,0 +1,56 @@
+//! Whole workloads, captured, taking turns with a build that has `profile` off.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use benches::{TINY_KERNELS, Workload};
+
+use crate::compare::alternate;
+
+/// A workload in the other build. It ends when this drops, and its input closes.
+#[expect(clippy::zombie_processes, reason = "this process ends soon after")]
+fn in_build(program: &str, args: &[&str]) -> Workload {
+    let mut process = Command::new(program)
+        .args(args)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut input, mut output) = (
+        process.stdin.take().unwrap(),
+        BufReader::new(process.stdout.take().unwrap()).lines(),
+    );
+    Box::new(move || {
+        writeln!(input).unwrap();
+        Duration::from_nanos(output.next().unwrap().unwrap().parse().unwrap())
+    })
+}
+
+pub fn tiny(off_build: &str) {
+    // The longest vectors for which a kernel takes at most 300 ns on this machine.
+    let off = |length: u32| in_build(off_build, &["tiny", &length.to_string()]);
+    let lengths: Vec<u32> = (16..=4096).step_by(16).collect();
+    let is_short =
+        |&length: &u32| alternate(9, TINY_KERNELS, [&mut off(length)])[0].median() <= 300.0;
+    let length = lengths[lengths.partition_point(is_short).saturating_sub(1)];
+
+    let [captured, off] = alternate(
+        201,
+        TINY_KERNELS,
+        [&mut benches::tiny(length), &mut off(length)],
+    );
+    captured.report("tiny/off", &off);
+}
+
+pub fn inference(off_build: &str) {
+    let [captured, off] = alternate(
+        301,
+        1,
+        [
+            &mut benches::inference(),
+            &mut in_build(off_build, &["inference"]),
+        ],
+    );
+    captured.report("encoder/off", &off);
+}

@@ -1,0 +1,123 @@
+//! The command, and a new crate that depends on the library, do the main job outside the checkout.
+//! The git test sees what is committed, and nothing else.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use testkit::Scenario;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const MAIN_JOB: &str = "run mlp-cpu-g3.vmfb --export 3 --workgroups 8 --binding 64x32xf32=1 --binding 64x32xf32 --repeat 100";
+
+fn checkout() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .canonicalize()
+        .unwrap()
+}
+
+/// One directory for all these builds, so that they share their dependencies.
+fn target() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("shipping")
+}
+
+fn succeed(command: &mut Command) {
+    let output = command.output().unwrap();
+    assert!(
+        output.status.success(),
+        "{command:?}:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+}
+
+fn cargo(dir: &Path, args: &str) -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.current_dir(dir).args(args.split(' '));
+    command
+        .env("CARGO_TARGET_DIR", target())
+        .env("CARGO_PROFILE_DEV_DEBUG", "false");
+    command
+}
+
+fn assert_main_job(command: &mut Command) {
+    let scenario = Scenario::new();
+    fs::copy(
+        checkout().join("tests/fixtures/mlp-cpu-g3.vmfb"),
+        scenario.dir().join("mlp-cpu-g3.vmfb"),
+    )
+    .unwrap();
+    command.current_dir(scenario.dir());
+    let capture = scenario.command(command).capture;
+    let zones = capture.zones_of("mlp_dispatch_3_softmax_64x32xf32_dispatch_tensor_store");
+    assert_eq!((zones.len(), capture.sources.len()), (100, 12));
+    assert!(
+        capture
+            .source_line(zones[0])
+            .unwrap()
+            .contains("func.func @mlp_dispatch_3")
+    );
+}
+
+/// Installs the command with `install`, builds a crate on `dependency`, and runs both.
+fn assert_both_work(dir: &Path, name: &str, install: &mut Command, dependency: &str) {
+    succeed(install.args(["--debug", "--root"]).arg(dir));
+    assert_main_job(Command::new(dir.join("bin/kernelscope")).args(MAIN_JOB.split(' ')));
+
+    let manifest = format!(
+        "[package]\nname = '{name}'\nedition = '2024'\n\
+         [features]\nprofile = ['kernelscope/profile']\n\
+         [dependencies]\nkernelscope = {{ {dependency}, features = ['run'] }}\n"
+    );
+    let consumer = dir.join(name);
+    fs::create_dir_all(consumer.join("src")).unwrap();
+    fs::write(consumer.join("Cargo.toml"), manifest).unwrap();
+    fs::write(
+        consumer.join("src/main.rs"),
+        include_str!("../examples/consumer.rs"),
+    )
+    .unwrap();
+    succeed(&mut cargo(&consumer, "build --features profile"));
+    assert_main_job(&mut Command::new(target().join("debug").join(name)));
+}
+
+#[test]
+fn the_packages_are_small_and_work() {
+    let dir = tempfile::tempdir().unwrap();
+    // What follows builds both, which is more than cargo's own verification does.
+    succeed(&mut cargo(
+        &checkout(),
+        "package --allow-dirty --no-verify -p kernelscope -p kernelscope-cli",
+    ));
+    let [library, cli] = ["kernelscope", "kernelscope-cli"].map(|name| {
+        let package = target().join(format!("package/{name}-{VERSION}.crate"));
+        assert!(
+            fs::metadata(&package).unwrap().len() < 1 << 20,
+            "{name} is over 1 MiB"
+        );
+        succeed(
+            Command::new("tar")
+                .arg("-xmf")
+                .arg(package)
+                .current_dir(dir.path()),
+        );
+        dir.path().join(format!("{name}-{VERSION}"))
+    });
+    let path = format!("path = '{}'", library.display());
+    let mut install = cargo(&cli, "install --path . --config");
+    install.arg(format!("patch.crates-io.kernelscope.{path}"));
+    assert_both_work(dir.path(), "from-package", &mut install, &path);
+}
+
+#[test]
+fn a_git_url_works() {
+    let dir = tempfile::tempdir().unwrap();
+    let url = format!("file://{}", checkout().display());
+    let mut install = cargo(dir.path(), "install --locked kernelscope-cli --git");
+    assert_both_work(
+        dir.path(),
+        "from-git",
+        install.arg(&url),
+        &format!("git = '{url}'"),
+    );
+}
