@@ -4,6 +4,35 @@ use std::time::Instant;
 
 use once_cell::sync::Lazy;
 
+/// Ticks and times stay within this, so that no sum of a few of them overflows.
+pub(crate) const LIMIT: i64 = 1 << 60;
+
+/// Converts between two clocks' units, in fixed point: saturating casts from floats are slow.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Ratio(i64);
+
+impl Ratio {
+    /// Fine enough for a part in 10^9 of the smallest ratio, 0.001, and wide enough for its inverse.
+    const FRACTION_BITS: i32 = 40;
+
+    pub(crate) fn new(ratio: f64) -> Self {
+        Self((ratio * 2_f64.powi(Self::FRACTION_BITS)).round() as i64)
+    }
+
+    /// The nearest whole number to this ratio of `amount`, within [`LIMIT`].
+    #[inline(always)]
+    pub(crate) fn of(self, amount: i64) -> i64 {
+        let half = 1 << (Self::FRACTION_BITS - 1);
+        let exact = (i128::from(amount) * i128::from(self.0) + half) >> Self::FRACTION_BITS;
+        match i64::try_from(exact) {
+            Ok(fits @ NEGATIVE_LIMIT..=LIMIT) => fits,
+            _ => LIMIT * amount.signum(),
+        }
+    }
+}
+
+const NEGATIVE_LIMIT: i64 = -LIMIT;
+
 static EPOCH: Lazy<Instant> = Lazy::new(Instant::now);
 
 pub(crate) fn now_ns() -> i64 {
@@ -11,8 +40,12 @@ pub(crate) fn now_ns() -> i64 {
     epoch.elapsed().as_nanos() as i64
 }
 
-/// Where `instant` lies on the axis. Anything beyond 70 years either way is brought in to that.
+/// Where `instant` lies on the axis. Anything beyond 36 years either way is brought in to that.
 pub(crate) fn ns_at(instant: Instant) -> i64 {
-    let ns = |from, to: Instant| to.saturating_duration_since(from).as_nanos().min(1 << 61) as i64;
+    let ns = |from, to: Instant| {
+        to.saturating_duration_since(from)
+            .as_nanos()
+            .min(LIMIT as u128) as i64
+    };
     ns(*EPOCH, instant) - ns(instant, *EPOCH)
 }

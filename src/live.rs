@@ -68,13 +68,19 @@ impl<T> Live<T> {
 impl<T> Live<T> {
     #[inline(always)]
     pub(crate) fn new(make: impl FnOnce() -> T) -> Self {
-        let Ok(live) = Self::try_new(|| Ok::<T, std::convert::Infallible>(make()));
+        let Ok(live) = Self::try_new(
+            #[inline(always)]
+            || Ok::<T, std::convert::Infallible>(make()),
+        );
         live
     }
 
     /// Derives one live value from another.
     #[inline(always)]
     pub(crate) fn map<'a, U>(&'a self, derive: impl FnOnce(&'a T) -> U) -> Live<U> {
-        Live::new(|| derive(self.get().expect("`new` runs this only when values exist")))
+        Live::new(
+            #[inline(always)]
+            || derive(self.get().expect("`new` runs this only when values exist")),
+        )
     }
 }

@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 
+use crate::clock::{LIMIT, Ratio};
 use crate::record::Loss;
 
 /// How many readings are kept, and how far apart, besides the newest.
@@ -20,9 +21,6 @@ const TOLERANCE_NS: i64 = 5_000_000;
 
 /// Without readings, this many good intervals in a row outweigh as many bad ones.
 const MAX_TRUST: u8 = 8;
-
-/// Ticks and times stay within this, so that no sum of two overflows.
-const LIMIT: i64 = 1 << 61;
 
 #[derive(Clone, Copy, Default)]
 struct Reading {
@@ -59,8 +57,9 @@ pub(super) struct DeviceClock {
     mask: u64,
     period_ns: f64,
     /// Host nanoseconds per tick, and the inverse.
-    rate: f64,
-    ticks_per_ns: f64,
+    rate: Ratio,
+    ticks_per_ns: Ratio,
+    quarter_round_ns: i64,
     /// The raw value at tick 0.
     origin: u64,
     older: VecDeque<Reading>,
@@ -71,11 +70,13 @@ pub(super) struct DeviceClock {
 
 impl DeviceClock {
     pub(super) fn new(period_ns: f64, valid_bits: u32) -> Self {
+        let mask = u64::MAX >> (64 - valid_bits);
         Self {
-            mask: u64::MAX >> (64 - valid_bits),
+            mask,
             period_ns,
-            rate: period_ns,
-            ticks_per_ns: period_ns.recip(),
+            rate: Ratio::new(period_ns),
+            ticks_per_ns: Ratio::new(period_ns.recip()),
+            quarter_round_ns: Ratio::new(period_ns).of((mask / 4) as i64),
             origin: 0,
             older: VecDeque::with_capacity(MAX_READINGS),
             newest: Reading::default(),
@@ -86,19 +87,19 @@ impl DeviceClock {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn ns(&self, ticks: i64) -> i64 {
-        ((ticks as f64 * self.rate + 0.5) as i64).clamp(-LIMIT, LIMIT)
+        self.rate.of(ticks)
     }
 
-    #[inline]
+    #[inline(always)]
     fn ticks_at(&self, host_ns: i64) -> i64 {
-        let ahead = ((host_ns - self.newest.host_ns) as f64 * self.ticks_per_ns) as i64;
-        self.newest.ticks.saturating_add(ahead).clamp(-LIMIT, LIMIT)
+        (self.newest.ticks + self.ticks_per_ns.of(host_ns - self.newest.host_ns))
+            .clamp(-LIMIT, LIMIT)
     }
 
     /// How far `raw` lies after tick `from`, going round the counter if need be.
-    #[inline]
+    #[inline(always)]
     fn ahead_of(&self, from: i64, raw: u64) -> u64 {
         raw.wrapping_sub(self.origin).wrapping_sub(from as u64) & self.mask
     }
@@ -147,15 +148,15 @@ impl DeviceClock {
         let oldest = self.older[0];
         if host_ns - oldest.host_ns >= RATE_BASELINE_NS {
             let measured = (host_ns - oldest.host_ns) as f64 / (ticks - oldest.ticks) as f64;
-            self.rate = measured.clamp(
+            let rate = measured.clamp(
                 self.period_ns * (1.0 - MAX_DRIFT),
                 self.period_ns * (1.0 + MAX_DRIFT),
             );
-            self.ticks_per_ns = self.rate.recip();
+            (self.rate, self.ticks_per_ns) = (Ratio::new(rate), Ratio::new(rate.recip()));
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn host_at(&self, ticks: i64) -> i64 {
         if ticks >= self.newest.ticks || self.older.is_empty() {
             return self.newest.host_ns + self.ns(ticks - self.newest.ticks);
@@ -170,7 +171,7 @@ impl DeviceClock {
     }
 
     /// The interval's length in ticks and in nanoseconds, if it has run by `now_ns`.
-    #[inline]
+    #[inline(always)]
     fn length(&self, raw: Raw, now_ns: i64) -> Result<(i64, i64), Loss> {
         if raw.start == 0 || raw.end == 0 {
             return Err(Loss::ZeroTime);
@@ -190,13 +191,13 @@ impl DeviceClock {
     }
 
     /// Finds the interval on the map, within tolerance of the time between its launch and now.
-    #[inline]
+    #[inline(always)]
     fn find(&self, raw: Raw, now_ns: i64) -> Result<Placed, Loss> {
         let (ticks, duration_ns) = self.length(raw, now_ns)?;
         let unread_ns = now_ns - raw.launched_ns.min(self.newest.host_ns);
         let slack_ns = self.guess.map_or(0, |guess| guess.slack_ns);
-        let quarter_round_ns = self.ns((self.mask / 4) as i64);
-        let tolerance = (TOLERANCE_NS + unread_ns / 100 + slack_ns).min(quarter_round_ns);
+
+        let tolerance = (TOLERANCE_NS + unread_ns / 100 + slack_ns).min(self.quarter_round_ns);
 
         // A narrow counter shows this value once each round. The first after the launch is taken.
         let earliest = self.ticks_at(raw.launched_ns - tolerance);
@@ -215,7 +216,7 @@ impl DeviceClock {
     }
 
     /// Places an interval. It never starts before its launch.
-    #[inline]
+    #[inline(always)]
     pub(super) fn place(&self, raw: Raw, now_ns: i64) -> Result<Placed, Loss> {
         let found = self.find(raw, now_ns)?;
         Ok(Placed {

@@ -35,7 +35,7 @@ impl Lanes {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn record(&mut self, launch: &DeviceLaunch, at: Placed, invocations: Option<u64>) {
         let true_end = at.start_ns + at.duration_ns;
         let free = self

@@ -53,7 +53,7 @@ pub struct Timeline(Live<Arc<Shared>>);
 
 struct Shared {
     tracy: tracy::Client,
-    ns_per_tick: f64,
+    ns_per_tick: clock::Ratio,
     device_ordinal: u32,
     queue: u32,
     /// The host time of the latest reading. The present is never taken to be earlier.
@@ -108,7 +108,7 @@ impl TimelineBuilder<'_> {
         Self { api, ..self }
     }
 
-    /// The nanoseconds in one tick of the device's counter. The default is 1.
+    /// The nanoseconds in one tick of the device's counter, from 0.001 to 1000. The default is 1.
     pub fn period_ns(self, period_ns: f64) -> Self {
         Self { period_ns, ..self }
     }
@@ -147,10 +147,10 @@ impl TimelineBuilder<'_> {
                 device_ordinal,
                 queue,
             } = self;
-            if !(1e-3..=1e9).contains(&period_ns) {
+            if !(1e-3..=1e3).contains(&period_ns) {
                 return Err(SetupError::new(
                     "period_ns",
-                    format!("{period_ns} is not from 0.001 to 1e9"),
+                    format!("{period_ns} is not from 0.001 to 1000"),
                 ));
             }
             if !(8..=64).contains(&valid_bits) {
@@ -164,7 +164,7 @@ impl TimelineBuilder<'_> {
                 .expect("a profiler has a client where a timeline has state");
             let shared = Arc::new(Shared {
                 tracy,
-                ns_per_tick: tracy.ns_per_tick(),
+                ns_per_tick: clock::Ratio::new(tracy.ns_per_tick()),
                 device_ordinal,
                 queue,
                 latest_reading_ns: AtomicI64::new(0),
@@ -212,7 +212,7 @@ impl Timeline {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn on_queue<'a>(&self, zone: impl Into<Zone<'a>>) -> Zone<'a> {
         let zone = zone.into();
         self.0
@@ -229,7 +229,7 @@ impl Timeline {
 
     /// Counts one execution. Call it just *before* the work is handed to the device, each time.
     /// `None` means that its times are not wanted: it is filtered out, or nothing would take them.
-    #[inline]
+    #[inline(always)]
     pub fn submit<'a>(&self, zone: impl Into<Zone<'a>>) -> Option<Launch> {
         let shared = self.0.get()?;
         let launch = self.on_queue(zone).submit()?;
@@ -257,7 +257,7 @@ impl Timeline {
 
     /// Gives a launch its raw timestamps, in any order of launches. They reach Tracy and the sinks at
     /// the next [`flush`](Self::flush).
-    #[inline]
+    #[inline(always)]
     pub fn complete(&self, launch: Launch, start_ticks: u64, end_ticks: u64) {
         self.queue(launch, start_ticks, end_ticks, None);
     }
@@ -273,7 +273,7 @@ impl Timeline {
         self.queue(launch, start, end, Some(invocations));
     }
 
-    #[inline]
+    #[inline(always)]
     fn queue(&self, launch: Launch, start: u64, end: u64, invocations: Option<u64>) {
         if let (Some(shared), Some(launch)) = (self.0.get(), launch.0.into_inner()) {
             let mut state = shared.state.lock();
@@ -321,7 +321,7 @@ impl Shared {
         let (real_ns, ticks) = (clock::now_ns(), self.tracy.ticks());
         let now_ns = real_ns.max(self.latest_reading_ns.load(Relaxed));
         let raw = |done: &Completed| {
-            let age_ns = ((ticks - done.launch.ticks) as f64 * self.ns_per_tick) as i64;
+            let age_ns = self.ns_per_tick.of(ticks - done.launch.ticks);
             let launched_ns = (real_ns - age_ns)
                 .max(done.launch.latest_reading_ns)
                 .min(now_ns);

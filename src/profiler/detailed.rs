@@ -7,7 +7,7 @@ use super::counters::{Reading, Sampler};
 use super::engine::Engine;
 use super::kernel::KernelData;
 use super::slot::Slot;
-use super::zone::ZoneData;
+
 use crate::clock;
 use crate::record::{Clock, Facts, Interval, Loss, Track, Work};
 use crate::text::clip;
@@ -37,7 +37,7 @@ pub(super) struct Scratch {
     spare: Vec<Box<State>>,
 }
 
-struct State {
+pub(super) struct State {
     tools: Arc<Tools>,
     slot: &'static Slot,
     kernel: &'static KernelData,
@@ -48,68 +48,54 @@ struct State {
     readings: Vec<Option<Reading>>,
 }
 
-pub(super) struct Detailed {
-    zone: Option<HostZone>,
-    state: Option<Box<State>>,
-}
-
-impl Detailed {
-    #[inline(never)]
-    pub(super) fn open(data: &ZoneData<'_>, role: Role) -> Option<Self> {
-        let (kernel, engine) = (data.kernel, data.kernel.engine);
-        let slot = engine.slot();
-        let is_counted = role == Role::Kernel && !kernel.is_region;
-        if is_counted && !engine.places.admits(data.facts.place) {
-            slot.filtered.add(1);
-            return None;
-        }
-        let (in_tracy, measures) = (engine.admit(), !kernel.is_region && engine.measures());
-        if !in_tracy && !measures {
-            slot.lost(Loss::NoViewer).add(is_counted.into());
-            return None;
-        }
-
-        let mut state = take_state(slot, kernel);
-        state.is_counted = is_counted;
-        state.facts = data.facts;
-        if role == Role::Enqueue {
-            state.facts.work = Work::default();
-        }
-        state.text.clear();
-        if let Some(text) = data.text.filter(|_| in_tracy) {
-            // An error means that the text is too long, or that its `Display` gave up.
-            let _ = write!(Clipped(&mut state.text), "{text}");
-        }
-        let zone = in_tracy.then(|| kernel.location.begin());
-        if let Some(zone) = &zone {
-            if kernel.location.is_overflow() {
-                zone.rename(&kernel.info.name);
-            }
-            zone.add_text(&kernel.tag);
-            zone.add_text(&state.text);
-        }
-        if !kernel.is_region {
-            state.tools.sampler.begin(&mut state.readings);
-        }
-        state.start_ns = measures.then(clock::now_ns);
-        Some(Self {
-            zone,
-            state: Some(state),
-        })
+#[inline(never)]
+pub(super) fn open(
+    kernel: &'static KernelData,
+    facts: &Facts,
+    text: Option<&dyn fmt::Display>,
+    role: Role,
+) -> (Option<HostZone>, Option<Box<State>>) {
+    let engine = kernel.engine;
+    let slot = engine.slot();
+    let is_counted = role == Role::Kernel && !kernel.is_region;
+    if is_counted && !engine.places.admits(facts.place) {
+        slot.filtered.add(1);
+        return (None, None);
     }
-}
-
-impl Drop for Detailed {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some(state) = self.state.take() {
-            close(self.zone.take(), state);
-        }
+    let (in_tracy, measures) = (engine.admit(), !kernel.is_region && engine.measures());
+    if !in_tracy && !measures {
+        slot.lost(Loss::NoViewer).add(is_counted.into());
+        return (None, None);
     }
+
+    let mut state = take_state(slot, kernel);
+    state.is_counted = is_counted;
+    state.facts = *facts;
+    if role == Role::Enqueue {
+        state.facts.work = Work::default();
+    }
+    state.text.clear();
+    if let Some(text) = text.filter(|_| in_tracy) {
+        // An error means that the text is too long, or that its `Display` gave up.
+        let _ = write!(Clipped(&mut state.text), "{text}");
+    }
+    let zone = in_tracy.then(|| kernel.location.begin());
+    if let Some(zone) = &zone {
+        if kernel.location.is_overflow() {
+            zone.rename(&kernel.info.name);
+        }
+        zone.add_text(&kernel.tag);
+        zone.add_text(&state.text);
+    }
+    if !kernel.is_region {
+        state.tools.sampler.begin(&mut state.readings);
+    }
+    state.start_ns = measures.then(clock::now_ns);
+    (zone, Some(state))
 }
 
 #[inline(never)]
-fn close(zone: Option<HostZone>, mut state: Box<State>) {
+pub(super) fn close(zone: Option<HostZone>, mut state: Box<State>) {
     let State { kernel, slot, .. } = *state;
     let engine = kernel.engine;
     let times = state

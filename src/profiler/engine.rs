@@ -14,6 +14,7 @@ use super::settings::{Settings, StatsTarget};
 use super::slot::{Slot, Slots};
 use super::source_dir::SourceDirs;
 use super::warnings::Warnings;
+use crate::clock::Ratio;
 use crate::error::SetupError;
 use crate::record::{Counter, Interval};
 use crate::sink::{Accumulator, Outlet, Sink, Statistics};
@@ -29,7 +30,7 @@ pub(super) struct Engine {
     pub(super) backlog: u64,
     pub(super) keeps_statistics: bool,
     /// Measured only if statistics are kept.
-    pub(super) ns_per_tick: f64,
+    pub(super) ns_per_tick: Ratio,
     pub(super) names: NameFilter,
     pub(super) places: PlaceFilter,
     pub(super) stage: StageChoice,
@@ -76,9 +77,9 @@ impl Engine {
             backlog: settings.backlog,
             keeps_statistics: settings.keeps_statistics,
             ns_per_tick: if settings.keeps_statistics {
-                tracy.ns_per_tick()
+                Ratio::new(tracy.ns_per_tick())
             } else {
-                0.0
+                Ratio::default()
             },
             names: settings.names,
             places: settings.places,

@@ -13,7 +13,7 @@ pub(crate) struct DeviceLaunch {
 }
 
 impl Zone<'_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn passes_filter(&self) -> bool {
         self.0.get().is_some_and(|data| {
             let kernel = data.kernel;
@@ -24,7 +24,7 @@ impl Zone<'_> {
     }
 
     /// Counts one execution on a device. `None` means that nothing wants its times.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn submit(&self) -> Option<DeviceLaunch> {
         let data = self.0.get()?;
         let engine = data.kernel.engine;
@@ -45,9 +45,12 @@ impl Zone<'_> {
     }
 
     /// Opens the host zone around the call that enqueues a launch.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter_enqueue(self) -> ZoneGuard {
-        ZoneGuard::new(self.0.map(|&data| Open::detailed(data, Role::Enqueue)))
+        ZoneGuard::new(
+            self.0
+                .map(|data| Open::detailed(data.kernel, data.facts, data.text, Role::Enqueue)),
+        )
     }
 }
 
@@ -59,7 +62,7 @@ impl DeviceLaunch {
     }
 
     /// Sends the launch to every output. `gpu_track` is asked only if Tracy takes a zone now.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record<'a>(
         &self,
         (start_ns, end_ns): (i64, i64),

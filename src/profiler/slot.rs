@@ -116,7 +116,7 @@ thread_local! {
 
 impl Engine {
     /// The calling thread's slot.
-    #[inline]
+    #[inline(always)]
     pub(super) fn slot(&'static self) -> &'static Slot {
         match LATEST.get() {
             Some((engine, slot)) if std::ptr::eq(engine, self) => slot,

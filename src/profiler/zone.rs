@@ -2,10 +2,11 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 
-use super::detailed::{Detailed, Role};
+use super::detailed::{self, Role, State};
 use super::kernel::{Kernel, KernelData, Mode};
-use super::slot::Slot;
+
 use crate::live::Live;
 use crate::record::{Clock, Facts, Loss, Work};
 use crate::tracy::HostZone;
@@ -111,7 +112,10 @@ impl<'a> Zone<'a> {
     /// Opens a zone that lasts until the guard drops, for code that cannot use [`run`](Self::run).
     #[inline(always)]
     pub fn enter(self) -> ZoneGuard {
-        ZoneGuard::new(self.0.map(|&data| data.open()))
+        ZoneGuard::new(self.0.map(
+            #[inline(always)]
+            |&data| data.open(),
+        ))
     }
 }
 
@@ -126,85 +130,118 @@ impl fmt::Debug for Zone<'_> {
 impl ZoneData<'_> {
     #[inline(always)]
     fn open(self) -> Open {
-        let kernel = self.kernel;
+        let Self {
+            kernel,
+            facts,
+            text,
+        } = self;
         let engine = kernel.engine;
         let slot = engine.slot();
-        match kernel.mode {
-            Mode::Excluded => {
-                slot.filtered.add(1);
-                Open::Nothing
+        let mut zone = None;
+        let mut rest = Rest::Nothing;
+        if kernel.mode == Mode::Excluded {
+            slot.filtered.add(1);
+        } else if kernel.mode == Mode::Detailed || text.is_some() {
+            // A copy made here keeps the other branches from having to put `facts` in memory.
+            let Facts {
+                work,
+                workgroups,
+                place,
+            } = facts;
+            return Open::detailed(
+                kernel,
+                Facts {
+                    work,
+                    workgroups,
+                    place,
+                },
+                text,
+                Role::Kernel,
+            );
+        } else {
+            if engine.admit() {
+                slot.recorded.add(1);
+                zone = Some(kernel.location.begin());
+            } else {
+                slot.settle(false, kernel.mode == Mode::Timed, Loss::NoViewer);
             }
-            Mode::Plain if self.text.is_none() => {
-                if engine.admit() {
-                    slot.recorded.add(1);
-                    Open::Plain {
-                        _zone: kernel.location.begin(),
-                    }
-                } else {
-                    slot.lost(Loss::NoViewer).add(1);
-                    Open::Nothing
-                }
+            if kernel.mode == Mode::Timed {
+                rest = Rest::Timed {
+                    kernel,
+                    work: facts.work,
+                    start: engine.tracy.ticks(),
+                };
             }
-            Mode::Timed if self.text.is_none() => {
-                let zone = engine.admit().then(|| kernel.location.begin());
-                let (work, start) = (self.facts.work, engine.tracy.ticks());
-                Open::Timed {
-                    _timed: Timed {
-                        zone,
-                        kernel,
-                        slot,
-                        work,
-                        start,
-                    },
-                }
-            }
-            // A copy made here keeps the other arms from having to put `self` in memory.
-            _ => Open::detailed(ZoneData { ..self }, Role::Kernel),
         }
+        Open { zone, rest }
     }
 }
 
-/// An open zone. Dropping it ends the zone.
-pub(super) enum Open {
+/// An open zone. Dropping it ends the zone. All but the plainest ending is kept out of line, so that
+/// what each launch site inlines is small.
+pub(super) struct Open {
+    zone: Option<HostZone>,
+    rest: Rest,
+}
+
+/// What there is to do at the end, besides ending Tracy's zone.
+enum Rest {
     Nothing,
-    Plain { _zone: HostZone },
-    Timed { _timed: Timed },
-    Detailed { _detailed: Detailed },
+    Timed {
+        kernel: &'static KernelData,
+        work: Work,
+        start: i64,
+    },
+    /// Never dropped in place: `detailed::close` takes it back for the next zone.
+    Detailed(ManuallyDrop<Box<State>>),
 }
 
 impl Open {
     #[inline(always)]
-    pub(super) fn detailed(data: ZoneData<'_>, role: Role) -> Self {
-        match Detailed::open(&data, role) {
-            Some(detailed) => Self::Detailed {
-                _detailed: detailed,
-            },
-            None => Self::Nothing,
+    pub(super) fn detailed(
+        kernel: &'static KernelData,
+        facts: Facts,
+        text: Option<&dyn fmt::Display>,
+        role: Role,
+    ) -> Self {
+        let (zone, state) = detailed::open(kernel, &facts, text, role);
+        Self {
+            zone,
+            rest: state.map_or(Rest::Nothing, |state| {
+                Rest::Detailed(ManuallyDrop::new(state))
+            }),
         }
     }
 }
 
-pub(super) struct Timed {
-    zone: Option<HostZone>,
-    kernel: &'static KernelData,
-    slot: &'static Slot,
-    work: Work,
-    start: i64,
+impl Drop for Open {
+    #[inline(always)]
+    fn drop(&mut self) {
+        match std::mem::replace(&mut self.rest, Rest::Nothing) {
+            Rest::Nothing => {}
+            Rest::Timed {
+                kernel,
+                work,
+                start,
+            } => close_timed(kernel, work, start, self.zone.take()),
+            Rest::Detailed(state) => {
+                detailed::close(self.zone.take(), ManuallyDrop::into_inner(state))
+            }
+        }
+    }
 }
 
-impl Drop for Timed {
-    #[inline]
-    fn drop(&mut self) {
-        let engine = self.kernel.engine;
-        let ticks = engine.tracy.ticks() - self.start;
-        self.slot
-            .settle(self.zone.take().is_some(), true, Loss::NoViewer);
-        let ns = (ticks as f64 * engine.ns_per_tick) as u64;
-        self.slot
-            .statistics
-            .lock()
-            .record(&self.kernel.info, Clock::Host, ns, self.work, None);
-    }
+#[inline(never)]
+fn close_timed(kernel: &'static KernelData, work: Work, start: i64, zone: Option<HostZone>) {
+    let engine = kernel.engine;
+    let ticks = engine.tracy.ticks() - start;
+    drop(zone);
+    let ns = engine.ns_per_tick.of(ticks.max(0));
+    engine
+        .slot()
+        .statistics
+        .lock()
+        .record(&kernel.info, Clock::Host, ns as u64, work, None);
 }
 
 /// Ends a zone when it drops. See [`Zone::enter`].

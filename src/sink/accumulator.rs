@@ -59,7 +59,7 @@ struct Row {
 struct Rows(Vec<Option<Box<Row>>>);
 
 impl Rows {
-    #[inline]
+    #[inline(always)]
     fn get(&mut self, pages: &mut Pages, kernel: &'static KernelInfo, clock: Clock) -> &mut Row {
         let at = kernel.id as usize * Clock::ALL.len() + clock as usize;
         if !matches!(self.0.get(at), Some(Some(_))) {
@@ -96,7 +96,7 @@ pub(crate) struct Accumulator {
 }
 
 impl Accumulator {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record(
         &mut self,
         kernel: &'static KernelInfo,

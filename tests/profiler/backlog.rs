@@ -108,7 +108,7 @@ fn a_viewer_that_is_killed_leaves_the_program_running_and_the_count_exact() {
         while tracy_client::Client::is_connected() {
             launched += kernel.zone().run(|| 1);
         }
-        launched += (0..1_000).map(|_| kernel.zone().run(|| 1)).sum::<u64>();
+        launched += (0..1_031).map(|_| kernel.zone().run(|| 1)).sum::<u64>();
         let report = profiler.finish();
         assert_eq!(report.launched(), launched);
         assert!(report.lost_to(Loss::NoViewer) >= 1_000, "{report}");

@@ -47,7 +47,7 @@ fn calls() -> impl Strategy<Value = Vec<(usize, Call)>> {
     let time = || prop_oneof![4 => (-200_000..200_000_i64).prop_map(Time::FromNow), 1 => extreme().prop_map(Time::Raw)];
     let length = prop_oneof![6 => 0..100_000_u64, 1 => extreme()];
     let ahead = prop_oneof![20 => -1_000..1_000_i64, 1 => -20_000_000_000..20_000_000_000_i64, 1 => any::<i64>()];
-    let period = prop::sample::select(vec![1.0, 1.0, 1.0, 0.001, 52.083, 1e9]);
+    let period = prop::sample::select(vec![1.0, 1.0, 1.0, 0.001, 52.083, 1e3]);
     let call = prop_oneof![
         10 => Just(Call::Submit),
         9 => (any::<usize>(), time(), length).prop_map(|(pick, start, length)| Call::Complete { pick, start, length }),

@@ -1,5 +1,6 @@
 //! The process's Tracy client: its connection, its backlog and its clock.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -36,16 +37,44 @@ fn count_below(count: &AtomicU64, limit: u64) -> bool {
         .is_ok()
 }
 
+/// Asking Tracy about its connection costs a tenth of a zone, so a yes holds for this many more. They
+/// are lost if the viewer has just left, as are the zones that Tracy had not sent yet.
+const ZONES_PER_YES: u8 = 31;
+
+thread_local! {
+    static ZONES_LEFT: Cell<u8> = const { Cell::new(0) };
+}
+
 /// Proof that Tracy has started.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Client(());
+pub(crate) struct Client {
+    /// Whether Tracy's clock is the processor's time stamp counter, which can be read without a call.
+    #[cfg(target_arch = "x86_64")]
+    uses_tsc: bool,
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn tsc() -> i64 {
+    // SAFETY: every x86-64 processor has this instruction, and it only reads a counter.
+    unsafe { std::arch::x86_64::_rdtsc() }.cast_signed()
+}
+
+#[inline]
+fn tracy_ticks() -> i64 {
+    // SAFETY: this only reads a clock.
+    unsafe { sys::___tracy_get_time() }
+}
 
 impl Client {
     pub(crate) fn start() -> Self {
         tracy_client::Client::start();
         // The axis must begin after Tracy's, which cannot show an earlier time.
         clock::now_ns();
-        Self(())
+        Self {
+            #[cfg(target_arch = "x86_64")]
+            uses_tsc: tracy_ticks().abs_diff(tsc()) < 1 << 24,
+        }
     }
 
     #[inline]
@@ -66,27 +95,39 @@ impl Client {
     /// What [`admit`](Self::admit) would say, without taking a place in the backlog.
     #[inline]
     pub(crate) fn would_admit(self, backlog: u64) -> bool {
-        self.is_connected() || (!ON_DEMAND && BACKLOG.load(Relaxed) < backlog)
+        (!ON_DEMAND && (ZONES_LEFT.get() > 0 || BACKLOG.load(Relaxed) < backlog))
+            || self.is_connected()
     }
 
     /// Whether to emit one zone now: a viewer is connected, or fewer than `backlog` wait for one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit(self, backlog: u64) -> bool {
-        let queued = BACKLOG.load(Relaxed);
-        if self.is_connected() {
-            if queued != CLOSED {
-                BACKLOG.store(CLOSED, Relaxed);
-            }
+        // With `ondemand`, a GPU zone that spans a new connection crashes the server, so ask afresh.
+        if ON_DEMAND {
+            return self.is_connected();
+        }
+        if let Some(left) = ZONES_LEFT.get().checked_sub(1) {
+            ZONES_LEFT.set(left);
             return true;
         }
-        !ON_DEMAND && queued < backlog && take_place(backlog)
+        let is_connected = self.is_connected();
+        if is_connected {
+            ZONES_LEFT.set(ZONES_PER_YES);
+            if BACKLOG.load(Relaxed) != CLOSED {
+                BACKLOG.store(CLOSED, Relaxed);
+            }
+        }
+        is_connected || (BACKLOG.load(Relaxed) < backlog && take_place(backlog))
     }
 
     /// Reads Tracy's clock, which costs a fraction of `Instant::now`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn ticks(self) -> i64 {
-        // SAFETY: Tracy has started, and this only reads a clock.
-        unsafe { sys::___tracy_get_time() }
+        #[cfg(target_arch = "x86_64")]
+        if self.uses_tsc {
+            return tsc();
+        }
+        tracy_ticks()
     }
 
     /// The length of a tick. Tracy keeps its own figure private, so the first call measures it, for

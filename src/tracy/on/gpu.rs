@@ -135,7 +135,7 @@ impl GpuTrack {
 
     /// Sends one zone, which [`Client::admit`] has just admitted. Times are on the host's axis, and
     /// are moved forward if they would step back, which Tracy takes for a counter's wrap.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn emit(&mut self, location: Location, start: i64, end: i64) {
         let start = start.max(self.0.last_end);
         let end = end.max(start);

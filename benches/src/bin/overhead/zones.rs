@@ -9,7 +9,7 @@ use kernelscope::device::Timeline;
 use kernelscope::executable::{Executable, Export};
 use kernelscope::{Kernel, Kernels, Options, Profiler};
 use tracing_subscriber::layer::SubscriberExt;
-use tracy_client::{Client, GpuContextType, span};
+use tracy_client::{Client, GpuContextType, span, sys};
 
 use crate::compare::{Times, alternate};
 
@@ -151,10 +151,61 @@ pub fn device() {
             }
         })
     };
-    let [ours, theirs] = alternate(ROUNDS, ZONES, [&mut ours, &mut theirs]);
+    let [ours, theirs, floor] = alternate(
+        ROUNDS,
+        ZONES,
+        [&mut ours, &mut theirs, &mut bare_gpu_zones(origin)],
+    );
     let report = profiler.finish();
     assert!(report.lost() == 0 && report.recorded() > 0, "{report}");
     ours.report("device/gpu_span_alloc", &theirs);
+    floor.explain("Tracy's four calls alone", &theirs);
+}
+
+/// The least that any GPU zone costs: a static location, and no queue, clock or check.
+fn bare_gpu_zones(origin: Instant) -> impl FnMut() -> Duration {
+    // Between the ids of tracy-client's contexts and those of kernelscope's.
+    let context = 32;
+    let location = Box::leak(Box::new(sys::___tracy_source_location_data {
+        name: c"bare".as_ptr(),
+        function: c"".as_ptr(),
+        file: c"".as_ptr(),
+        line: 0,
+        color: 0,
+    }));
+    let srcloc = std::ptr::from_ref(location) as u64;
+    let announcement = sys::___tracy_gpu_new_context_data {
+        gpuTime: 1,
+        period: 1.0,
+        context,
+        flags: 0,
+        type_: 7,
+    };
+    // SAFETY: Tracy is running, and the id is free.
+    unsafe { sys::___tracy_emit_gpu_new_context_serial(announcement) };
+    move || {
+        let mut now = origin.elapsed().as_nanos() as i64;
+        // SAFETY: the context was announced, and each zone is sent whole, by this thread alone.
+        repeat(|| unsafe {
+            sys::___tracy_emit_gpu_zone_begin_serial(sys::___tracy_gpu_zone_begin_data {
+                srcloc,
+                queryId: 0,
+                context,
+            });
+            sys::___tracy_emit_gpu_zone_end_serial(sys::___tracy_gpu_zone_end_data {
+                queryId: 1,
+                context,
+            });
+            for query in [0, 1] {
+                now += 1;
+                sys::___tracy_emit_gpu_time_serial(sys::___tracy_gpu_time_data {
+                    gpuTime: now,
+                    queryId: query,
+                    context,
+                });
+            }
+        })
+    }
 }
 
 /// A look-up by name at each launch, and `tracing-tracy` on the same work.
