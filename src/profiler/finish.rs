@@ -47,10 +47,11 @@ impl Engine {
         }
         self.call_sinks(&mut self.take_sinks(), |sink| sink.finish());
         let report = self.report();
+        // A program that fails before its first launch has its own error to show.
+        let has_launched = report.launched() + report.filtered() > 0;
         match &self.stats {
             None => {}
-            // A program that fails before its first launch has its own error to show.
-            Some(StatsTarget::Table) if report.launched() + report.filtered() == 0 => {}
+            Some(StatsTarget::Table) if !has_launched => {}
             Some(StatsTarget::Table) => warnings::print(&self.statistics().to_string()),
             Some(StatsTarget::Json(path)) => {
                 if let Err(error) = std::fs::write(path, self.statistics().to_json()) {
@@ -62,11 +63,13 @@ impl Engine {
                 }
             }
         }
-        let notes = self
-            .notes_on_launches(&report)
-            .into_iter()
-            .chain(self.notes_on_kernels());
-        notes.for_each(|note| self.warnings.add_final(note));
+        if has_launched {
+            let notes = self
+                .notes_on_launches(&report)
+                .into_iter()
+                .chain(self.notes_on_kernels());
+            notes.for_each(|note| self.warnings.add_final(note));
+        }
     }
 
     fn notes_on_launches(&self, report: &Report) -> Vec<String> {

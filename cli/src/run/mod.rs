@@ -98,11 +98,6 @@ fn run(args: &Args) -> Result<()> {
         Device::Vulkan => cpu::reporting_crashes(|| gpu::vulkan(&profiler, &job, &mut buffers)),
         Device::Cuda => gpu::cuda(&profiler, &job, &mut buffers),
     });
-    if outcome.is_err() && profiler.statistics().kernels().is_empty() {
-        // Finishing would only put an empty table and its warnings before the error.
-        std::mem::forget(profiler);
-        return outcome;
-    }
     profiler.finish();
     outcome?;
     deliver(args, &buffers)

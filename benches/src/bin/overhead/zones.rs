@@ -52,15 +52,22 @@ fn spans() -> Duration {
     })
 }
 
-/// A kernel with no viewer and no sink, and `span!`. This must run before the server connects.
-pub fn without_a_viewer() -> [Times; 2] {
+/// A kernel with no viewer and no sink, `span!`, and the one call that the first must make.
+/// This must run before the server connects.
+pub fn without_a_viewer() -> [Times; 3] {
     let (profiler, kernels) = load(Options::new().backlog(0));
-    let times = alternate(41, ZONES, [&mut || ours(kernels.by_ordinal(0)), &mut spans]);
+    let times = alternate(
+        41,
+        ZONES,
+        [&mut || ours(kernels.by_ordinal(0)), &mut spans, &mut || {
+            repeat(|| assert!(!Client::is_connected()))
+        }],
+    );
     assert_eq!(profiler.finish().recorded(), 0);
     times
 }
 
-pub fn host([no_viewer, unconnected_span]: &[Times; 2]) {
+pub fn host([no_viewer, unconnected_span, asking]: &[Times; 3]) {
     let options = [
         Options::new(),
         Options::new().keep_statistics(),
@@ -110,6 +117,7 @@ pub fn host([no_viewer, unconnected_span]: &[Times; 2]) {
     );
     filtered.explain("filtered out", &span);
     no_viewer.explain("no viewer", unconnected_span);
+    asking.explain("asking Tracy for its connection, alone", unconnected_span);
 }
 
 pub fn device() {
