@@ -8,6 +8,7 @@ mod endurance;
 mod filter;
 mod naming;
 mod options;
+mod other_compilers;
 mod outputs;
 mod sinks;
 mod source_dir;
