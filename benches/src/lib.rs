@@ -59,7 +59,7 @@ pub fn tiny(length: u32) -> Workload {
 /// One inference of the encoder on the CPU, on 16 tokens, with statistics.
 pub fn inference() -> Workload {
     let profiler = Box::leak(Box::new(
-        Profiler::new(Options::new().keep_statistics()).unwrap(),
+        Profiler::new(Options::new().keep_statistics().with_env()).unwrap(),
     ));
     let weights = Box::leak(Box::new(Weights::seeded()));
     let mut encoder = Encoder::new(profiler, weights, Cpu::new(profiler, weights));

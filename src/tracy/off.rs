@@ -63,6 +63,10 @@ impl HostZone {
     pub(crate) fn rename(&self, _: &str) {}
 }
 
+impl Drop for HostZone {
+    fn drop(&mut self) {}
+}
+
 impl LoadZone {
     pub(crate) fn publish(
         &self,

@@ -3,23 +3,31 @@
 
 mod compare;
 mod loading;
+mod programs;
 mod workloads;
 mod zones;
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
 use testkit::{Scenario, Viewer};
 
 fn main() {
-    let args: Vec<_> = std::env::args().skip(1).collect();
+    // For the longer benchmarks: the directory of the other builds, which scripts/bench makes.
+    let builds = std::env::args_os().nth(1).map(PathBuf::from);
     if std::env::var_os("TRACY_PORT").is_none() {
         // Tracy takes its port before `main`, so the measuring is done by a copy of this program.
         let scenario = Scenario::new()
             .without_server()
             .time_limit(Duration::from_secs(1800));
-        let run = scenario.command(Command::new(std::env::current_exe().unwrap()).args(args));
-        return print!("{}", run.stdout);
+        let run = scenario.command(Command::new(std::env::current_exe().unwrap()).args(&builds));
+        print!("{}", run.stdout);
+        if let Some(builds) = builds {
+            programs::vulkan_encoder(&builds);
+            programs::instructions(&builds);
+        }
+        return;
     }
 
     let no_viewer = zones::without_a_viewer();
@@ -29,7 +37,8 @@ fn main() {
     }
     zones::host(&no_viewer);
     zones::device();
-    if let [off_build] = &args[..] {
+    if let Some(builds) = builds {
+        let off_build = &builds.join("workload-off");
         zones::others();
         zones::threads();
         workloads::tiny(off_build);

@@ -1,6 +1,7 @@
 //! Whole workloads, captured, taking turns with a build that has `profile` off.
 
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use crate::compare::alternate;
 
 /// A workload in the other build. It ends when this drops, and its input closes.
 #[expect(clippy::zombie_processes, reason = "this process ends soon after")]
-fn in_build(program: &str, args: &[&str]) -> Workload {
+fn in_build(program: &Path, args: &[&str]) -> Workload {
     let mut process = Command::new(program)
         .args(args)
         .stdin(Stdio::piped())
@@ -27,7 +28,7 @@ fn in_build(program: &str, args: &[&str]) -> Workload {
     })
 }
 
-pub fn tiny(off_build: &str) {
+pub fn tiny(off_build: &Path) {
     // The longest vectors for which a kernel takes at most 300 ns on this machine.
     let off = |length: u32| in_build(off_build, &["tiny", &length.to_string()]);
     let lengths: Vec<u32> = (16..=4096).step_by(16).collect();
@@ -43,7 +44,7 @@ pub fn tiny(off_build: &str) {
     captured.report("tiny/off", &off);
 }
 
-pub fn inference(off_build: &str) {
+pub fn inference(off_build: &Path) {
     let [captured, off] = alternate(
         301,
         1,
