@@ -1,10 +1,10 @@
 //! Kernels: everything that a launch needs, worked out once and interned by content.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::hash::Hash;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 
 use super::engine::Engine;
@@ -79,7 +79,7 @@ impl Loaded {
             engine,
             identifier: identifier.to_owned(),
             by_ordinal: Vec::new(),
-            by_name: HashMap::new(),
+            by_name: HashMap::default(),
             unknown_ordinals: Memo::default(),
             unknown_names: Memo::default(),
         }

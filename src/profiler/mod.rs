@@ -9,6 +9,7 @@ mod kernel;
 mod launch;
 mod load;
 mod options;
+mod owned_lock;
 mod report;
 mod settings;
 mod slot;

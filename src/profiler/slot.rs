@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::detailed::Scratch;
 use super::engine::Engine;
+use super::owned_lock::OwnedLock;
 use crate::record::{Loss, Tally};
 use crate::sink::{Accumulator, Outlet};
 
@@ -38,7 +39,7 @@ pub(super) struct Slot {
     /// back. So only the sum over all slots means anything.
     lost: [Count; Loss::ALL.len()],
     /// Other threads take these two locks only to read the statistics, or to finish.
-    pub(super) statistics: Mutex<Accumulator>,
+    pub(super) statistics: OwnedLock<Accumulator>,
     pub(super) outlets: Mutex<Vec<Arc<Outlet>>>,
     pub(super) scratch: Mutex<Scratch>,
 }

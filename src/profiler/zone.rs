@@ -137,42 +137,48 @@ impl ZoneData<'_> {
         } = self;
         let engine = kernel.engine;
         let slot = engine.slot();
-        let mut zone = None;
-        let mut rest = Rest::Nothing;
-        if kernel.mode == Mode::Excluded {
-            slot.filtered.add(1);
-        } else if kernel.mode == Mode::Detailed || text.is_some() {
-            // A copy made here keeps the other branches from having to put `facts` in memory.
-            let Facts {
-                work,
-                workgroups,
-                place,
-            } = facts;
-            return Open::detailed(
-                kernel,
-                Facts {
+        let (zone, rest) = match kernel.mode {
+            Mode::Plain if text.is_none() => {
+                let is_admitted = engine.admit();
+                slot.settle(is_admitted, false, Loss::NoViewer);
+                (is_admitted.then(|| kernel.location.begin()), Rest::Nothing)
+            }
+            Mode::Timed if text.is_none() => {
+                let is_admitted = engine.admit();
+                slot.settle(is_admitted, true, Loss::NoViewer);
+                let zone = is_admitted.then(|| kernel.location.begin());
+                (
+                    zone,
+                    Rest::Timed {
+                        kernel,
+                        work: facts.work,
+                        start: engine.tracy.ticks(),
+                    },
+                )
+            }
+            Mode::Excluded => {
+                slot.filtered.add(1);
+                (None, Rest::Nothing)
+            }
+            _ => {
+                // A copy made here keeps the other arms from having to put `facts` in memory.
+                let Facts {
                     work,
                     workgroups,
                     place,
-                },
-                text,
-                Role::Kernel,
-            );
-        } else {
-            if engine.admit() {
-                slot.recorded.add(1);
-                zone = Some(kernel.location.begin());
-            } else {
-                slot.settle(false, kernel.mode == Mode::Timed, Loss::NoViewer);
-            }
-            if kernel.mode == Mode::Timed {
-                rest = Rest::Timed {
+                } = facts;
+                return Open::detailed(
                     kernel,
-                    work: facts.work,
-                    start: engine.tracy.ticks(),
-                };
+                    Facts {
+                        work,
+                        workgroups,
+                        place,
+                    },
+                    text,
+                    Role::Kernel,
+                );
             }
-        }
+        };
         Open { zone, rest }
     }
 }

@@ -24,8 +24,12 @@ fn past_the_backlog_zones_are_counted_and_skipped_until_a_viewer_comes() {
                 .by_name("late");
             testkit::viewer(Viewer::Connect);
             wait_until_connected(true);
-            (0..2_000).for_each(|_| late.zone().run(|| ()));
-            device.run(late, 10);
+            std::thread::spawn(move || {
+                (0..2_000).for_each(|_| late.zone().run(|| ()));
+                device.run(late, 10);
+            })
+            .join()
+            .unwrap();
             let report = profiler.finish();
             assert_eq!(
                 (
@@ -54,6 +58,24 @@ fn past_the_backlog_zones_are_counted_and_skipped_until_a_viewer_comes() {
             "KERNELSCOPE_WAIT",
         ],
     );
+}
+
+#[test]
+fn a_thread_with_slow_kernels_misses_no_zone_once_a_viewer_has_come() {
+    let run = Scenario::new().without_server().run(|| {
+        let profiler = profiler(Options::new().backlog(0));
+        let launch = |_| {
+            profiler
+                .kernel("k")
+                .zone()
+                .run(|| std::thread::sleep(Duration::from_micros(100)))
+        };
+        (0..203).for_each(launch);
+        testkit::viewer(Viewer::Connect);
+        wait_until_connected(true);
+        (0..10).for_each(launch);
+    });
+    assert_eq!(run.capture.zones_of("k").len(), 10);
 }
 
 #[test]

@@ -45,10 +45,9 @@ fn millions_of_launches_with_no_viewer_take_bounded_memory_and_a_late_viewer_get
     });
     print!("{}", run.stdout);
     let late = run.capture.zones_of("late");
-    assert_eq!(
-        (late.len(), run.capture.source_line(late[0])),
-        (100, Some("fn late()"))
-    );
+    // A thread that launches this quickly notices the viewer within 16 launches.
+    assert!((85..=100).contains(&late.len()), "{}", late.len());
+    assert_eq!(run.capture.source_line(late[0]), Some("fn late()"));
 }
 
 #[test]

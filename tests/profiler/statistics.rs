@@ -73,6 +73,30 @@ fn known_durations_from_two_threads_give_exact_totals_and_close_percentiles() {
 }
 
 #[test]
+fn reading_statistics_while_threads_launch_loses_nothing() {
+    let profiler = profiler(Options::new().keep_statistics().backlog(0));
+    let kernel = profiler.kernel("k");
+    let count = || {
+        profiler
+            .statistics()
+            .kernels()
+            .first()
+            .map_or(0, |row| row.count())
+    };
+    std::thread::scope(|scope| {
+        let threads =
+            [(); 2].map(|()| scope.spawn(|| (0..200_000).for_each(|_| kernel.zone().run(|| ()))));
+        let mut last = 0;
+        while !threads.iter().all(|thread| thread.is_finished()) {
+            let now = count();
+            assert!(now >= last);
+            last = now;
+        }
+    });
+    assert_eq!(count(), 400_000);
+}
+
+#[test]
 fn a_device_launch_has_a_host_row_and_a_device_row_and_counts_once() {
     let profiler = profiler(Options::new().keep_statistics());
     let timeline = Timeline::builder("q").build(&profiler).unwrap();

@@ -37,12 +37,28 @@ fn count_below(count: &AtomicU64, limit: u64) -> bool {
         .is_ok()
 }
 
-/// Asking Tracy about its connection costs a tenth of a zone, so a yes holds for this many more. They
-/// are lost if the viewer has just left, as are the zones that Tracy had not sent yet.
-const ZONES_PER_YES: u8 = 31;
+/// Asking Tracy about its connection costs an eighth of a zone, so a yes holds for this many more.
+/// They are lost if the viewer has just left, as are the zones that Tracy had not sent yet.
+const ZONES_PER_YES: i64 = 31;
+
+/// A no holds for this many more, but only on a thread that launches so quickly that asking would be
+/// a real part of its time, and that a few zones are a few microseconds of its work.
+const ZONES_PER_NO: i64 = 15;
+/// That is a thread which was told no this many times...
+const PACE_ASKS: u32 = 64;
+/// ...within this many ticks, which is a millisecond at most.
+const PACE_TICKS: i64 = 1 << 20;
+
+struct Pace {
+    asks: Cell<u32>,
+    since: Cell<i64>,
+    is_quick: Cell<bool>,
+}
 
 thread_local! {
-    static ZONES_LEFT: Cell<u8> = const { Cell::new(0) };
+    /// How many more zones the last answer holds for: positive for a yes, and negative for a no.
+    static ANSWER: Cell<i64> = const { Cell::new(0) };
+    static PACE: Pace = const { Pace { asks: Cell::new(0), since: Cell::new(0), is_quick: Cell::new(false) } };
 }
 
 /// Proof that Tracy has started.
@@ -95,29 +111,48 @@ impl Client {
     /// What [`admit`](Self::admit) would say, without taking a place in the backlog.
     #[inline]
     pub(crate) fn would_admit(self, backlog: u64) -> bool {
-        (!ON_DEMAND && (ZONES_LEFT.get() > 0 || BACKLOG.load(Relaxed) < backlog))
-            || self.is_connected()
+        (!ON_DEMAND && (ANSWER.get() > 0 || BACKLOG.load(Relaxed) < backlog)) || self.is_connected()
     }
 
     /// Whether to emit one zone now: a viewer is connected, or fewer than `backlog` wait for one.
     #[inline(always)]
     pub(crate) fn admit(self, backlog: u64) -> bool {
-        // With `ondemand`, a GPU zone that spans a new connection crashes the server, so ask afresh.
-        if ON_DEMAND {
-            return self.is_connected();
+        match ANSWER.get() {
+            yes @ 1.. => {
+                ANSWER.set(yes - 1);
+                return true;
+            }
+            0 if self.ask() => return true,
+            0 => {}
+            no => ANSWER.set(no + 1),
         }
-        if let Some(left) = ZONES_LEFT.get().checked_sub(1) {
-            ZONES_LEFT.set(left);
-            return true;
-        }
-        let is_connected = self.is_connected();
-        if is_connected {
-            ZONES_LEFT.set(ZONES_PER_YES);
+        !ON_DEMAND && BACKLOG.load(Relaxed) < backlog && take_place(backlog)
+    }
+
+    #[inline(never)]
+    fn ask(self) -> bool {
+        if self.is_connected() {
+            // With `ondemand`, a GPU zone that spans a new connection crashes the server.
+            if !ON_DEMAND {
+                ANSWER.set(ZONES_PER_YES);
+            }
             if BACKLOG.load(Relaxed) != CLOSED {
                 BACKLOG.store(CLOSED, Relaxed);
             }
+            return true;
         }
-        is_connected || (BACKLOG.load(Relaxed) < backlog && take_place(backlog))
+        PACE.with(|pace| {
+            pace.asks.set((pace.asks.get() + 1) % PACE_ASKS);
+            if pace.asks.get() == 0 {
+                let now = self.ticks();
+                pace.is_quick
+                    .set(now - pace.since.replace(now) < PACE_TICKS);
+            }
+            if pace.is_quick.get() {
+                ANSWER.set(-ZONES_PER_NO);
+            }
+        });
+        false
     }
 
     /// Reads Tracy's clock, which costs a fraction of `Instant::now`.

@@ -9,7 +9,8 @@ const DRAIN: Duration = Duration::from_millis(12);
 /// One case's nanoseconds per operation, in each round.
 pub struct Times(Vec<f64>);
 
-/// Runs every case once per round, beginning with a different one each time. A case does
+/// Runs every case once per round, in a new order each time, so that none always follows a
+/// case whose backlog is slow to drain. A case does
 /// `operations` operations, and returns how long they took.
 pub fn alternate<const N: usize>(
     rounds: usize,
@@ -18,8 +19,11 @@ pub fn alternate<const N: usize>(
 ) -> [Times; N] {
     const WARM_UP: usize = 3;
     let mut times = [(); N].map(|()| Times(Vec::new()));
+    let mut order: [usize; N] = std::array::from_fn(|at| at);
+    let mut random = fastrand::Rng::with_seed(1);
     for round in 0..WARM_UP + rounds {
-        for at in (0..N).map(|step| (round + step) % N) {
+        random.shuffle(&mut order);
+        for at in order {
             let took = cases[at]();
             if round >= WARM_UP {
                 times[at]

@@ -29,12 +29,15 @@ fn in_build(program: &Path, args: &[&str]) -> Workload {
 }
 
 pub fn tiny(off_build: &Path) {
-    // The longest vectors for which a kernel takes at most 300 ns on this machine.
+    // Finds the length of vector for which a kernel takes 300 ns on this machine.
     let off = |length: u32| in_build(off_build, &["tiny", &length.to_string()]);
-    let lengths: Vec<u32> = (16..=4096).step_by(16).collect();
-    let is_short =
-        |&length: &u32| alternate(9, TINY_KERNELS, [&mut off(length)])[0].median() <= 300.0;
-    let length = lengths[lengths.partition_point(is_short).saturating_sub(1)];
+    let mut length = 512;
+    for _ in 0..3 {
+        let ns = alternate(41, TINY_KERNELS, [&mut off(length)])[0].median();
+        length = ((f64::from(length) * 300.0 / ns) as u32)
+            .next_multiple_of(16)
+            .clamp(16, 4096);
+    }
 
     let [captured, off] = alternate(
         201,

@@ -13,7 +13,7 @@ use tracy_client::{Client, GpuContextType, span, sys};
 
 use crate::compare::{Times, alternate};
 
-const ROUNDS: usize = 101;
+const ROUNDS: usize = 201;
 const ZONES: u32 = 10_000;
 
 /// 60 bytes, as IREE's names often are.
@@ -52,7 +52,7 @@ fn spans() -> Duration {
     })
 }
 
-/// A kernel with no viewer and no sink, `span!`, and the one call that the first must make.
+/// A kernel with no viewer and no sink, `span!`, and the call that asks for a viewer.
 /// This must run before the server connects.
 pub fn without_a_viewer() -> [Times; 3] {
     let (profiler, kernels) = load(Options::new().backlog(0));
