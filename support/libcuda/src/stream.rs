@@ -100,7 +100,8 @@ extern "C" fn cuStreamWaitEvent(stream: usize, event: usize, _flags: u32) -> Cod
             (Recorded::Never, _) => {}
             (Recorded::At(time), None) => stream.busy_until = stream.busy_until.max(time),
             (Recorded::Captured(from), Some(_)) if from == key => {}
-            (Recorded::Captured(_), _) => unimplemented!("a capture that spans streams"),
+            // An error code could pass for the driver's own, so a test that gets here is stopped.
+            (Recorded::Captured(_), _) => panic!("the stand-in models no capture across streams"),
             (Recorded::At(_), Some(capture)) => {
                 capture.invalidated = true;
                 return Err(STREAM_CAPTURE_ISOLATION);
