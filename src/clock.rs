@@ -15,6 +15,9 @@ impl Ratio {
     /// Fine enough for a part in 10^9 of the smallest ratio, 0.001, and wide enough for its inverse.
     const FRACTION_BITS: i32 = 40;
 
+    /// The amounts that [`of_small`](Self::of_small) takes are below this.
+    pub(crate) const SMALL: u64 = 1 << Self::FRACTION_BITS;
+
     pub(crate) fn new(ratio: f64) -> Self {
         Self((ratio * 2_f64.powi(Self::FRACTION_BITS)).round() as i64)
     }
@@ -23,15 +26,23 @@ impl Ratio {
     #[inline(always)]
     pub(crate) fn of(self, amount: i64) -> i64 {
         let half = 1 << (Self::FRACTION_BITS - 1);
-        let exact = (i128::from(amount) * i128::from(self.0) + half) >> Self::FRACTION_BITS;
-        match i64::try_from(exact) {
-            Ok(fits @ NEGATIVE_LIMIT..=LIMIT) => fits,
-            _ => LIMIT * amount.signum(),
+        let scaled = i128::from(amount) * i128::from(self.0) + half;
+        let high_limit = LIMIT >> (64 - Self::FRACTION_BITS);
+        if !(-high_limit..high_limit).contains(&((scaled >> 64) as i64)) {
+            std::hint::cold_path();
+            return LIMIT * amount.signum();
         }
+        (scaled >> Self::FRACTION_BITS) as i64
+    }
+
+    /// The same in a third of the instructions, for an amount below [`SMALL`](Self::SMALL).
+    #[inline(always)]
+    pub(crate) fn of_small(self, amount: u64) -> i64 {
+        debug_assert!(amount < Self::SMALL);
+        let scaled = u128::from(amount << (64 - Self::FRACTION_BITS)) * u128::from(self.0 as u64);
+        (scaled >> 64) as i64 + (scaled as u64 >> 63) as i64
     }
 }
-
-const NEGATIVE_LIMIT: i64 = -LIMIT;
 
 static EPOCH: Lazy<Instant> = Lazy::new(Instant::now);
 

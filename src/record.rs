@@ -162,6 +162,23 @@ pub(crate) struct Facts {
     pub(crate) place: Place,
 }
 
+impl Facts {
+    /// A copy made field by field. Where only a slow path takes one, the quick paths beside it need
+    /// not put the facts in memory.
+    #[inline(always)]
+    #[expect(clippy::map_identity, reason = "it skips the bytes of a `None`")]
+    pub(crate) fn gathered(self) -> Self {
+        Self {
+            work: Work { ..self.work },
+            workgroups: self.workgroups.map(|[x, y, z]| [x, y, z]),
+            place: Place {
+                command: self.place.command.map(|(id, index)| (id, index)),
+                ..self.place
+            },
+        }
+    }
+}
+
 /// A thread, or one lane of a device's queue.
 #[derive(Debug)]
 pub(crate) struct Track {

@@ -28,6 +28,27 @@ struct Reading {
     host_ns: i64,
 }
 
+/// The map between two readings, or beyond them.
+struct Piece {
+    through: Reading,
+    /// Host nanoseconds per tick.
+    slope: Ratio,
+    end_ticks: i64,
+}
+
+/// A straight part of the map, in which the counter does not wrap and no time lies in the future.
+#[derive(Clone, Copy)]
+pub(super) struct Stretch {
+    /// Its beginning.
+    pub(super) ticks: i64,
+    pub(super) host_ns: i64,
+    /// In ticks, and at most [`Ratio::SMALL`].
+    pub(super) length: u64,
+    /// Host nanoseconds per tick, for starts and for durations.
+    pub(super) slope: Ratio,
+    pub(super) rate: Ratio,
+}
+
 /// What a back end gathered about one launch.
 #[derive(Clone, Copy)]
 pub(super) struct Raw {
@@ -156,18 +177,34 @@ impl DeviceClock {
         }
     }
 
+    /// The straight piece of the map that holds `ticks`.
     #[inline(always)]
-    fn host_at(&self, ticks: i64) -> i64 {
+    fn piece_at(&self, ticks: i64) -> Piece {
+        let beyond = |through, end_ticks| Piece {
+            through,
+            slope: self.rate,
+            end_ticks,
+        };
         if ticks >= self.newest.ticks || self.older.is_empty() {
-            return self.newest.host_ns + self.ns(ticks - self.newest.ticks);
+            return beyond(self.newest, LIMIT);
         }
         let next = self.older.partition_point(|reading| reading.ticks <= ticks);
-        let after = self.older.get(next).unwrap_or(&self.newest);
+        let after = *self.older.get(next).unwrap_or(&self.newest);
         let Some(before) = next.checked_sub(1).map(|at| self.older[at]) else {
-            return after.host_ns + self.ns(ticks - after.ticks);
+            return beyond(after, after.ticks);
         };
-        let part = (ticks - before.ticks) as f64 / (after.ticks - before.ticks) as f64;
-        before.host_ns + (part * (after.host_ns - before.host_ns) as f64) as i64
+        let slope = (after.host_ns - before.host_ns) as f64 / (after.ticks - before.ticks) as f64;
+        Piece {
+            through: after,
+            slope: Ratio::new(slope),
+            end_ticks: after.ticks,
+        }
+    }
+
+    #[inline(always)]
+    fn host_at(&self, ticks: i64) -> i64 {
+        let Piece { through, slope, .. } = self.piece_at(ticks);
+        through.host_ns + slope.of(ticks - through.ticks)
     }
 
     /// The interval's length in ticks and in nanoseconds, if it has run by `now_ns`.
@@ -222,6 +259,27 @@ impl DeviceClock {
         Ok(Placed {
             start_ns: found.start_ns.max(raw.launched_ns),
             ..found
+        })
+    }
+
+    /// The stretch that begins with `first`, if that interval can be true, and was launched so lately
+    /// that no later launch can be in another round of the counter.
+    pub(super) fn stretch_from(&self, first: Raw, now_ns: i64) -> Option<Stretch> {
+        let found = self.find(first, now_ns).ok()?;
+        if now_ns - first.launched_ns > 2 * self.quarter_round_ns {
+            return None;
+        }
+        let piece = self.piece_at(found.start_ticks);
+        let last_ns = now_ns + TOLERANCE_NS.min(self.quarter_round_ns) / 2;
+        let end_ticks = piece.end_ticks.min(self.ticks_at(last_ns));
+        let length = u64::try_from(end_ticks - found.start_ticks).ok()?;
+        let until_wrap = !first.start & self.mask;
+        Some(Stretch {
+            ticks: found.start_ticks,
+            host_ns: found.start_ns,
+            length: length.min(until_wrap).min(Ratio::SMALL),
+            slope: piece.slope,
+            rate: self.rate,
         })
     }
 

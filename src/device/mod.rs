@@ -9,8 +9,11 @@ pub mod cuda;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
 
+mod batch;
 mod device_clock;
 mod lanes;
+mod resolver;
+mod series;
 mod timeline;
 
 pub use crate::record::DeviceApi;

@@ -2,21 +2,23 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::device_clock::{DeviceClock, Placed, Raw};
+use super::batch::{Batch, Completed, Details};
+use super::device_clock::DeviceClock;
 use super::lanes::Lanes;
+use super::resolver::Resolver;
 use crate::error::SetupError;
 use crate::live::Live;
-use crate::profiler::{DeviceLaunch, Flush, Profiler, Zone};
+use crate::profiler::{BriefLock, DeviceLaunch, Flush, Profiler, Zone};
 use crate::record::{DeviceApi, Loss};
 use crate::{clock, tracy};
 
-/// This many completed launches are flushed without being asked.
-const MAX_QUEUED: usize = 4096;
+/// With up to this many launches in flight, their details allocate nothing once warm.
+const MAX_SPARE: usize = 1 << 20;
 
 /// A reading further than a day from the present would put zones past the end of Tracy's timeline.
 const MAX_READING_DISTANCE_NS: u64 = 24 * 3600 * 1_000_000_000;
@@ -53,29 +55,20 @@ pub struct Timeline(Live<Arc<Shared>>);
 
 struct Shared {
     tracy: tracy::Client,
-    ns_per_tick: clock::Ratio,
     device_ordinal: u32,
     queue: u32,
     /// The host time of the latest reading. The present is never taken to be earlier.
     latest_reading_ns: AtomicI64,
-    state: Mutex<State>,
+    /// Whether that time was still to come when the last reading was given, as in a simulation.
+    is_ahead: AtomicBool,
+    /// A flush takes the whole batch, so that `complete` does not wait for it.
+    waiting: BriefLock<Batch>,
+    resolver: Mutex<Resolver>,
+    /// Boxes for the launches to come.
+    #[expect(clippy::vec_box)]
+    spare: BriefLock<Vec<Box<Details>>>,
     /// Dropped last, so that a profiler finishes only after its timelines have flushed.
     _profiler: Profiler,
-}
-
-struct State {
-    clock: DeviceClock,
-    lanes: Lanes,
-    completed: Vec<Completed>,
-    /// Where each of `completed` lies, with its index. Empty between flushes.
-    placed: Vec<(Placed, usize)>,
-}
-
-struct Completed {
-    launch: Pending,
-    start: u64,
-    end: u64,
-    invocations: Option<u64>,
 }
 
 /// A launch whose device times are not known yet. Give it to [`Timeline::complete`] or
@@ -85,9 +78,9 @@ pub struct Launch(Live<Pending>);
 
 struct Pending {
     launch: DeviceLaunch,
-    /// Tracy's clock at the launch, which is cheaper to read than the host's.
-    ticks: i64,
-    latest_reading_ns: i64,
+    launched: i64,
+    /// Boxed, so that a launch without any is cheap to move.
+    details: Option<Box<Details>>,
 }
 
 /// Describes a [`Timeline`]'s queue and its counter.
@@ -164,16 +157,18 @@ impl TimelineBuilder<'_> {
                 .expect("a profiler has a client where a timeline has state");
             let shared = Arc::new(Shared {
                 tracy,
-                ns_per_tick: clock::Ratio::new(tracy.ns_per_tick()),
+
                 device_ordinal,
                 queue,
                 latest_reading_ns: AtomicI64::new(0),
-                state: Mutex::new(State {
-                    clock: DeviceClock::new(period_ns, valid_bits),
-                    lanes: Lanes::new(tracy, name.to_owned(), api),
-                    completed: Vec::with_capacity(MAX_QUEUED),
-                    placed: Vec::with_capacity(MAX_QUEUED),
-                }),
+                is_ahead: AtomicBool::new(false),
+                waiting: BriefLock::new(Batch::new()),
+                spare: BriefLock::default(),
+                resolver: Mutex::new(Resolver::new(
+                    tracy,
+                    DeviceClock::new(period_ns, valid_bits),
+                    Lanes::new(tracy, name.to_owned(), api),
+                )),
                 _profiler: profiler.clone(),
             });
             profiler.flush_at_finish(Arc::<Shared>::downgrade(&shared));
@@ -203,12 +198,17 @@ impl Timeline {
     /// between its launch and the flush that followed it, the first of them right at its launch.
     pub fn calibrate(&self, ticks: u64, at: Instant) {
         if let Some(shared) = self.0.get() {
-            let host_ns = clock::ns_at(at);
-            if host_ns.abs_diff(clock::now_ns()) > MAX_READING_DISTANCE_NS {
+            let (host_ns, now_ns) = (clock::ns_at(at), clock::now_ns());
+            if host_ns.abs_diff(now_ns) > MAX_READING_DISTANCE_NS {
                 return;
             }
-            shared.state.lock().clock.calibrate(ticks, host_ns);
-            shared.latest_reading_ns.fetch_max(host_ns, Relaxed);
+            let mut resolver = shared.resolver.lock();
+            resolver.clock.calibrate(ticks, host_ns);
+            let latest_ns = shared
+                .latest_reading_ns
+                .fetch_max(host_ns, Relaxed)
+                .max(host_ns);
+            shared.is_ahead.store(latest_ns > now_ns, Relaxed);
         }
     }
 
@@ -232,12 +232,20 @@ impl Timeline {
     #[inline(always)]
     pub fn submit<'a>(&self, zone: impl Into<Zone<'a>>) -> Option<Launch> {
         let shared = self.0.get()?;
-        let launch = self.on_queue(zone).submit()?;
-        let latest_reading_ns = shared.latest_reading_ns.load(Relaxed);
+        let zone = zone.into();
+        let (launch, details) = if !shared.is_ahead.load(Relaxed)
+            && let Some(launch) = zone.submit_plain()
+        {
+            (launch, None)
+        } else {
+            std::hint::cold_path();
+            shared.submit(self.on_queue(zone).without_text())?
+        };
+        let launched = shared.tracy.ticks();
         Some(Launch(Live::new(|| Pending {
             launch,
-            ticks: shared.tracy.ticks(),
-            latest_reading_ns,
+            launched,
+            details,
         })))
     }
 
@@ -259,7 +267,18 @@ impl Timeline {
     /// the next [`flush`](Self::flush).
     #[inline(always)]
     pub fn complete(&self, launch: Launch, start_ticks: u64, end_ticks: u64) {
-        self.queue(launch, start_ticks, end_ticks, None);
+        let (Some(shared), Some(pending)) = (self.0.get(), launch.0.into_inner()) else {
+            return;
+        };
+        let completed = pending.completed(start_ticks, end_ticks);
+        if pending.details.is_none()
+            && let Some(mut waiting) = shared.waiting.try_lock()
+            && waiting.try_push(completed)
+        {
+            return;
+        }
+        std::hint::cold_path();
+        shared.queue(pending, start_ticks, end_ticks, None);
     }
 
     #[cfg(feature = "vulkan")]
@@ -270,34 +289,21 @@ impl Timeline {
         end: u64,
         invocations: u64,
     ) {
-        self.queue(launch, start, end, Some(invocations));
-    }
-
-    #[inline(always)]
-    fn queue(&self, launch: Launch, start: u64, end: u64, invocations: Option<u64>) {
-        if let (Some(shared), Some(launch)) = (self.0.get(), launch.0.into_inner()) {
-            let mut state = shared.state.lock();
-            state.completed.push(Completed {
-                launch,
-                start,
-                end,
-                invocations,
-            });
-            if state.completed.len() >= MAX_QUEUED {
-                shared.flush_locked(&mut state);
-            }
+        if let (Some(shared), Some(pending)) = (self.0.get(), launch.0.into_inner()) {
+            shared.queue(pending, start, end, Some(invocations));
         }
     }
 
     /// Counts a launch whose times will never be known.
     pub fn abandon(&self, launch: Launch, cause: Loss) {
-        if let Some(pending) = launch.0.into_inner() {
+        if let (Some(shared), Some(pending)) = (self.0.get(), launch.0.into_inner()) {
+            shared.unbox(pending.details);
             pending.launch.lose(cause);
         }
     }
 
     /// Sorts the completed launches, and hands them on. Call it after each batch of them. It also
-    /// happens every 4,096 launches, when the last clone drops, and when the profiler finishes.
+    /// happens when 4,096 are waiting, when the last clone drops, and when the profiler finishes.
     #[inline]
     pub fn flush(&self) {
         if let Some(shared) = self.0.get() {
@@ -306,54 +312,63 @@ impl Timeline {
     }
 }
 
+impl Pending {
+    #[inline(always)]
+    fn completed(&self, start: u64, end: u64) -> Completed {
+        Completed {
+            launch: self.launch,
+            launched: self.launched,
+            start,
+            end,
+        }
+    }
+}
+
 impl Shared {
-    fn flush_locked(&self, state: &mut State) {
-        let State {
-            clock,
-            lanes,
-            completed,
-            placed,
-        } = state;
-        if completed.is_empty() {
-            return;
-        }
-        // Read in this order, an interruption in between makes launches seem earlier, and not later.
-        let (real_ns, ticks) = (clock::now_ns(), self.tracy.ticks());
-        let now_ns = real_ns.max(self.latest_reading_ns.load(Relaxed));
-        let raw = |done: &Completed| {
-            let age_ns = self.ns_per_tick.of(ticks - done.launch.ticks);
-            let launched_ns = (real_ns - age_ns)
-                .max(done.launch.latest_reading_ns)
-                .min(now_ns);
-            Raw {
-                start: done.start,
-                end: done.end,
-                launched_ns,
-            }
+    fn submit(&self, zone: Zone<'_>) -> Option<(DeviceLaunch, Option<Box<Details>>)> {
+        let (launch, facts) = zone.submit()?;
+        let is_ahead = self.is_ahead.load(Relaxed);
+        let details = Details {
+            facts,
+            invocations: None,
+            not_before_ns: is_ahead.then(|| self.latest_reading_ns.load(Relaxed)),
         };
-        if clock.is_guessing() {
-            completed
-                .iter()
-                .for_each(|done| clock.learn(raw(done), now_ns));
-        }
-        for (index, done) in completed.iter().enumerate() {
-            match clock.place(raw(done), now_ns) {
-                Ok(at) => placed.push((at, index)),
-                Err(loss) => done.launch.launch.lose(loss),
+        let boxed = (!details.is_empty()).then(|| {
+            let mut boxed = self.spare.lock().pop().unwrap_or_default();
+            *boxed = details;
+            boxed
+        });
+        Some((launch, boxed))
+    }
+
+    /// Takes a launch's details, and keeps their box for another.
+    fn unbox(&self, boxed: Option<Box<Details>>) -> Details {
+        boxed.map_or_else(Details::default, |boxed| {
+            let (details, mut spare) = (*boxed, self.spare.lock());
+            if spare.len() < MAX_SPARE {
+                spare.push(boxed);
             }
+            details
+        })
+    }
+
+    fn queue(&self, pending: Pending, start: u64, end: u64, invocations: Option<u64>) {
+        let completed = pending.completed(start, end);
+        let details = Details {
+            invocations,
+            ..self.unbox(pending.details)
+        };
+        while !self.waiting.lock().try_push_with(completed, details) {
+            self.flush();
         }
-        placed.sort_unstable_by_key(|(at, _)| (at.start_ticks, at.end_ticks));
-        for (at, index) in placed.drain(..) {
-            let done = &completed[index];
-            lanes.record(&done.launch.launch, at, done.invocations);
-        }
-        completed.clear();
     }
 }
 
 impl Flush for Shared {
     fn flush(&self) {
-        self.flush_locked(&mut self.state.lock());
+        let mut resolver = self.resolver.lock();
+        std::mem::swap(&mut resolver.batch, &mut self.waiting.lock());
+        resolver.resolve(self.latest_reading_ns.load(Relaxed));
     }
 }
 

@@ -62,7 +62,7 @@ pub(super) fn open(
         slot.filtered.add(1);
         return (None, None);
     }
-    let (in_tracy, measures) = (engine.admit(), !kernel.is_region && engine.measures());
+    let (in_tracy, measures) = (slot.admit(engine), !kernel.is_region && engine.measures());
     if !in_tracy && !measures {
         slot.lost(Loss::NoViewer).add(is_counted.into());
         return (None, None);

@@ -100,12 +100,6 @@ impl Engine {
         }))
     }
 
-    /// Whether to send Tracy one zone now.
-    #[inline]
-    pub(super) fn admit(&self) -> bool {
-        self.tracy.admit(self.backlog)
-    }
-
     #[inline]
     pub(super) fn has_sinks(&self) -> bool {
         self.has_sinks.load(Relaxed)

@@ -17,21 +17,22 @@ use crate::tracy::{self, Site};
 /// Later kernels of one profiler are all recorded as one.
 const MAX_KERNELS: usize = 1_000_000;
 
-/// What a host launch of the kernel has to do, if it brings no text.
+/// What a launch of the kernel has to do, if it brings no text. A fourth variant would turn each
+/// launch site's match into a jump table, which is slower than two comparisons.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mode {
     /// Open a Tracy zone.
     Plain,
     /// Also keep statistics.
     Timed,
-    /// Anything more: sinks, counters, a filter by place, a tag, a shared location.
-    Detailed,
-    /// Nothing, since the filter leaves it out.
-    Excluded,
+    /// Anything else: sinks, counters, a filter, a tag, a shared location.
+    Other,
 }
 
 pub(super) struct KernelData {
     pub(super) mode: Mode,
+    /// Whether the filter on names leaves it out.
+    pub(super) is_excluded: bool,
     pub(super) engine: &'static Engine,
     pub(super) location: tracy::Location,
     pub(super) info: KernelInfo,
@@ -262,11 +263,10 @@ impl Engine {
             || self.has_sinks()
             || self.counters.has_cpu()
             || !self.places.given().is_empty();
-        let mode = match (admitted, detailed, self.keeps_statistics) {
-            (false, ..) => Mode::Excluded,
-            (_, true, _) => Mode::Detailed,
-            (.., true) => Mode::Timed,
-            _ => Mode::Plain,
+        let mode = match (admitted && !detailed, self.keeps_statistics) {
+            (true, false) => Mode::Plain,
+            (true, true) => Mode::Timed,
+            (false, _) => Mode::Other,
         };
         let (id, name, file) = (
             interned.len() as u32,
@@ -275,6 +275,7 @@ impl Engine {
         );
         let kernel = Box::leak(Box::new(KernelData {
             mode,
+            is_excluded: !admitted,
             engine: self,
             location,
             info: KernelInfo {

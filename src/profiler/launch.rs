@@ -4,12 +4,12 @@ use super::detailed::Role;
 use super::kernel::{KernelData, Mode};
 use super::zone::{Open, Zone, ZoneGuard};
 use crate::record::{Clock, Counter, CounterValues, Facts, Interval, Loss, Track};
-use crate::tracy::GpuTrack;
+use crate::tracy::{GpuTrack, Location};
 
 /// A launch that counts as unfinished until it is recorded or lost.
+#[derive(Clone, Copy)]
 pub(crate) struct DeviceLaunch {
     kernel: &'static KernelData,
-    facts: Facts,
 }
 
 impl Zone<'_> {
@@ -17,31 +17,40 @@ impl Zone<'_> {
     pub(crate) fn passes_filter(&self) -> bool {
         self.0.get().is_some_and(|data| {
             let kernel = data.kernel;
-            kernel.mode != Mode::Excluded
+            !kernel.is_excluded
                 && !kernel.is_region
                 && kernel.engine.places.admits(data.facts.place)
         })
     }
 
-    /// Counts one execution on a device. `None` means that nothing wants its times.
+    /// Counts one execution on a device, if Tracy alone wants it and has admitted it already.
     #[inline(always)]
-    pub(crate) fn submit(&self) -> Option<DeviceLaunch> {
+    pub(crate) fn submit_plain(&self) -> Option<DeviceLaunch> {
+        let kernel = self.0.get()?.kernel;
+        let slot = kernel.engine.slot();
+        (kernel.mode == Mode::Plain && slot.take_admission()).then(|| {
+            slot.lost(Loss::Unfinished).add(1);
+            DeviceLaunch { kernel }
+        })
+    }
+
+    /// Counts one execution on a device. `None` means that nothing wants its times. The facts come
+    /// with it if anything but Tracy does.
+    pub(crate) fn submit(&self) -> Option<(DeviceLaunch, Option<Facts>)> {
         let data = self.0.get()?;
-        let engine = data.kernel.engine;
+        let (kernel, engine) = (data.kernel, data.kernel.engine);
         let slot = engine.slot();
         if !self.passes_filter() {
-            slot.filtered.add((!data.kernel.is_region).into());
-            None
-        } else if engine.measures() || engine.tracy.would_admit(engine.backlog) {
-            slot.lost(Loss::Unfinished).add(1);
-            Some(DeviceLaunch {
-                kernel: data.kernel,
-                facts: data.facts,
-            })
-        } else {
-            slot.lost(Loss::NoViewer).add(1);
-            None
+            slot.filtered.add((!kernel.is_region).into());
+            return None;
         }
+        let facts = engine.measures().then_some(data.facts);
+        if facts.is_none() && !slot.would_admit(engine) {
+            slot.lost(Loss::NoViewer).add(1);
+            return None;
+        }
+        slot.lost(Loss::Unfinished).add(1);
+        Some((DeviceLaunch { kernel }, facts))
     }
 
     /// Opens the host zone around the call that enqueues a launch.
@@ -55,7 +64,25 @@ impl Zone<'_> {
 }
 
 impl DeviceLaunch {
-    pub(crate) fn lose(&self, loss: Loss) {
+    #[inline(always)]
+    pub(crate) fn location(self) -> Location {
+        self.kernel.location
+    }
+
+    /// Whether both belong to one profiler.
+    #[inline(always)]
+    pub(crate) fn is_counted_with(self, other: Self) -> bool {
+        std::ptr::eq(self.kernel.engine, other.kernel.engine)
+    }
+
+    /// Counts `launches` of this one's profiler, which have gone to Tracy alone.
+    pub(crate) fn count_drawn(self, launches: usize) {
+        let slot = self.kernel.engine.slot();
+        slot.lost(Loss::Unfinished).add(-(launches as i64));
+        slot.recorded.add(launches as i64);
+    }
+
+    pub(crate) fn lose(self, loss: Loss) {
         let slot = self.kernel.engine.slot();
         slot.lost(Loss::Unfinished).add(-1);
         slot.lost(loss).add(1);
@@ -64,15 +91,16 @@ impl DeviceLaunch {
     /// Sends the launch to every output. `gpu_track` is asked only if Tracy takes a zone now.
     #[inline(always)]
     pub(crate) fn record<'a>(
-        &self,
+        self,
         (start_ns, end_ns): (i64, i64),
+        facts: Option<&Facts>,
         invocations: Option<u64>,
         track: &Track,
         gpu_track: impl FnOnce() -> Option<&'a mut GpuTrack>,
     ) {
         let (kernel, engine) = (self.kernel, self.kernel.engine);
         let slot = engine.slot();
-        let admitted = engine.admit();
+        let admitted = slot.admit(engine);
         let gpu_track = admitted.then(gpu_track).flatten();
         let in_tracy = gpu_track
             .map(|track| track.emit(kernel.location, start_ns, end_ns))
@@ -89,9 +117,9 @@ impl DeviceLaunch {
                 kernel.location.plot(Counter::Invocations, invocations);
             }
         }
-        let in_sink = engine.measures() && {
+        let in_sink = facts.is_some_and(|facts| {
             let (start_ns, duration_ns) = (start_ns as u64, (end_ns - start_ns) as u64);
-            let (kernel, clock, facts) = (&kernel.info, Clock::Device, &self.facts);
+            let (kernel, clock) = (&kernel.info, Clock::Device);
             engine.deliver(
                 slot,
                 &Interval {
@@ -104,7 +132,7 @@ impl DeviceLaunch {
                     counters,
                 },
             )
-        };
+        });
         slot.lost(Loss::Unfinished).add(-1);
         slot.settle(
             in_tracy,

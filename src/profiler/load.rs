@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::engine::Engine;
-use super::kernel::{Loaded, Mode, fallback_line, fallback_name};
+use super::kernel::{Loaded, fallback_line, fallback_name};
 use crate::executable::{Executable, Export, Location, Stage, safe_file_name};
 use crate::text::clip;
 use crate::tracy::{LoadZone, Published, Site};
@@ -95,7 +95,7 @@ pub(super) fn load(engine: &'static Engine, given: &str, executable: &Executable
             },
         };
         let (kernel, is_new) = engine.intern_new(site, export.tag().unwrap_or(""), false);
-        if is_new && kernel.mode != Mode::Excluded {
+        if is_new && !kernel.is_excluded {
             let mut census = engine.kernels.census.lock();
             match chosen {
                 None => census.without_location += 1,

@@ -1,5 +1,7 @@
 //! The profiler: its options, its kernels and their zones.
 
+mod admission;
+mod brief_lock;
 mod counters;
 mod detailed;
 mod engine;
@@ -9,7 +11,6 @@ mod kernel;
 mod launch;
 mod load;
 mod options;
-mod owned_lock;
 mod report;
 mod settings;
 mod slot;
@@ -27,6 +28,7 @@ pub use options::Options;
 pub use report::Report;
 pub use zone::{Zone, ZoneGuard};
 
+pub(crate) use brief_lock::BriefLock;
 pub(crate) use engine::Flush;
 pub(crate) use launch::DeviceLaunch;
 
@@ -160,7 +162,7 @@ impl Profiler {
     /// Ends a frame in Tracy. One inference makes a good frame.
     #[inline]
     pub fn frame(&self) {
-        if let Some(engine) = self.engine().filter(|engine| engine.admit()) {
+        if let Some(engine) = self.engine().filter(|engine| engine.slot().admit(engine)) {
             engine.tracy.frame();
         }
     }

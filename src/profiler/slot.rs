@@ -9,9 +9,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::admission::Admission;
+use super::brief_lock::BriefLock;
 use super::detailed::Scratch;
 use super::engine::Engine;
-use super::owned_lock::OwnedLock;
 use crate::record::{Loss, Tally};
 use crate::sink::{Accumulator, Outlet};
 
@@ -21,9 +22,18 @@ pub(super) struct Count(AtomicU64);
 
 impl Count {
     #[inline]
+    pub(super) fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn set(&self, count: u64) {
+        self.0.store(count, Relaxed);
+    }
+
+    #[inline]
     pub(super) fn add(&self, amount: i64) {
-        self.0
-            .store(self.0.load(Relaxed).wrapping_add_signed(amount), Relaxed);
+        self.set(self.get().wrapping_add_signed(amount));
     }
 }
 
@@ -31,6 +41,7 @@ impl Count {
 #[repr(align(128))]
 pub(super) struct Slot {
     pub(super) recorded: Count,
+    pub(super) admission: Admission,
     pub(super) filtered: Count,
     pub(super) not_in_tracy: Count,
     /// Launches for which a set of counters could not be read.
@@ -39,7 +50,7 @@ pub(super) struct Slot {
     /// back. So only the sum over all slots means anything.
     lost: [Count; Loss::ALL.len()],
     /// Other threads take these two locks only to read the statistics, or to finish.
-    pub(super) statistics: OwnedLock<Accumulator>,
+    pub(super) statistics: BriefLock<Accumulator>,
     pub(super) outlets: Mutex<Vec<Arc<Outlet>>>,
     pub(super) scratch: Mutex<Scratch>,
 }
@@ -78,7 +89,7 @@ impl Slots {
         let all = self.all.lock();
         let sum = all
             .iter()
-            .map(|slot| count(slot).0.load(Relaxed))
+            .map(|slot| count(slot).get())
             .fold(0, u64::wrapping_add);
         // While threads run, a collection may be seen before its launch.
         sum.cast_signed().max(0).cast_unsigned()
@@ -104,6 +115,7 @@ impl Drop for Leases {
         LATEST.set(None);
         for (engine, slot) in self.0.take() {
             *slot.scratch.lock() = Scratch::default();
+            slot.admission.forget();
             engine.slots.free.lock().push(slot);
         }
     }

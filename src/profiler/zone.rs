@@ -6,6 +6,7 @@ use std::mem::ManuallyDrop;
 
 use super::detailed::{self, Role, State};
 use super::kernel::{Kernel, KernelData, Mode};
+use super::slot::Slot;
 
 use crate::live::Live;
 use crate::record::{Clock, Facts, Loss, Work};
@@ -97,7 +98,7 @@ impl<'a> Zone<'a> {
     pub fn without_text(self) -> Zone<'static> {
         Zone(self.0.map(|data| ZoneData {
             kernel: data.kernel,
-            facts: data.facts,
+            facts: data.facts.gathered(),
             text: None,
         }))
     }
@@ -105,8 +106,13 @@ impl<'a> Zone<'a> {
     /// Records `launch` as a zone on this thread, and returns its result.
     #[inline(always)]
     pub fn run<R>(self, launch: impl FnOnce() -> R) -> R {
-        let _guard = self.enter();
-        launch()
+        let guard = self.enter();
+        let result = launch();
+        // The compiler is free not to inline a drop, which would cost a third of a zone.
+        if let Some(open) = guard.open.into_inner() {
+            ManuallyDrop::new(open).close();
+        }
+        result
     }
 
     /// Opens a zone that lasts until the guard drops, for code that cannot use [`run`](Self::run).
@@ -137,53 +143,49 @@ impl ZoneData<'_> {
         } = self;
         let engine = kernel.engine;
         let slot = engine.slot();
+        let plain = || Open {
+            zone: Some(kernel.location.begin()),
+            rest: Rest::Count(Some(slot)),
+        };
+        if kernel.mode == Mode::Plain && text.is_none() && slot.is_admitted() {
+            return plain();
+        }
+        // The rest is not rare, but only the plain zone is so short that a jump shows in it.
+        std::hint::cold_path();
         let (zone, rest) = match kernel.mode {
             Mode::Plain if text.is_none() => {
-                let is_admitted = engine.admit();
-                slot.settle(is_admitted, false, Loss::NoViewer);
-                (is_admitted.then(|| kernel.location.begin()), Rest::Nothing)
+                if slot.admit_more(engine) {
+                    return plain();
+                }
+                slot.lost(Loss::NoViewer).add(1);
+                (None, Rest::Count(None))
             }
             Mode::Timed if text.is_none() => {
-                let is_admitted = engine.admit();
-                slot.settle(is_admitted, true, Loss::NoViewer);
+                let is_admitted = slot.is_admitted() || slot.admit_more(engine);
                 let zone = is_admitted.then(|| kernel.location.begin());
                 (
                     zone,
                     Rest::Timed {
                         kernel,
+                        slot,
                         work: facts.work,
                         start: engine.tracy.ticks(),
                     },
                 )
             }
-            Mode::Excluded => {
+            _ if kernel.is_excluded => {
                 slot.filtered.add(1);
-                (None, Rest::Nothing)
+                (None, Rest::Count(None))
             }
             _ => {
-                // A copy made here keeps the other arms from having to put `facts` in memory.
-                let Facts {
-                    work,
-                    workgroups,
-                    place,
-                } = facts;
-                return Open::detailed(
-                    kernel,
-                    Facts {
-                        work,
-                        workgroups,
-                        place,
-                    },
-                    text,
-                    Role::Kernel,
-                );
+                return Open::detailed(kernel, facts.gathered(), text, Role::Kernel);
             }
         };
         Open { zone, rest }
     }
 }
 
-/// An open zone. Dropping it ends the zone. All but the plainest ending is kept out of line, so that
+/// An open zone. Dropping it ends the zone. What follows Tracy's end is kept out of line, so that
 /// what each launch site inlines is small.
 pub(super) struct Open {
     zone: Option<HostZone>,
@@ -192,9 +194,12 @@ pub(super) struct Open {
 
 /// What there is to do at the end, besides ending Tracy's zone.
 enum Rest {
-    Nothing,
+    /// Count the launch as recorded, if there is a slot. Before the zone, that store would hold up
+    /// Tracy's atomic addition.
+    Count(Option<&'static Slot>),
     Timed {
         kernel: &'static KernelData,
+        slot: &'static Slot,
         work: Work,
         start: i64,
     },
@@ -213,9 +218,33 @@ impl Open {
         let (zone, state) = detailed::open(kernel, &facts, text, role);
         Self {
             zone,
-            rest: state.map_or(Rest::Nothing, |state| {
+            rest: state.map_or(Rest::Count(None), |state| {
                 Rest::Detailed(ManuallyDrop::new(state))
             }),
+        }
+    }
+
+    #[inline(always)]
+    fn close(&mut self) {
+        let zone = self.zone.take();
+        match std::mem::replace(&mut self.rest, Rest::Count(None)) {
+            Rest::Count(slot) => {
+                drop(zone);
+                if let Some(slot) = slot {
+                    slot.recorded.add(1);
+                }
+            }
+            Rest::Timed {
+                kernel,
+                slot,
+                work,
+                start,
+            } => {
+                let ticks = kernel.engine.tracy.ticks() - start;
+                let in_tracy = zone.map(drop).is_some();
+                record_timed(kernel, slot, work, ticks, in_tracy);
+            }
+            Rest::Detailed(state) => detailed::close(zone, ManuallyDrop::into_inner(state)),
         }
     }
 }
@@ -223,31 +252,17 @@ impl Open {
 impl Drop for Open {
     #[inline(always)]
     fn drop(&mut self) {
-        match std::mem::replace(&mut self.rest, Rest::Nothing) {
-            Rest::Nothing => {}
-            Rest::Timed {
-                kernel,
-                work,
-                start,
-            } => close_timed(kernel, work, start, self.zone.take()),
-            Rest::Detailed(state) => {
-                detailed::close(self.zone.take(), ManuallyDrop::into_inner(state))
-            }
-        }
+        self.close();
     }
 }
 
 #[inline(never)]
-fn close_timed(kernel: &'static KernelData, work: Work, start: i64, zone: Option<HostZone>) {
-    let engine = kernel.engine;
-    let ticks = engine.tracy.ticks() - start;
-    drop(zone);
-    let ns = engine.ns_per_tick.of(ticks.max(0));
-    engine
-        .slot()
-        .statistics
+fn record_timed(kernel: &'static KernelData, slot: &Slot, work: Work, ticks: i64, in_tracy: bool) {
+    let ns = kernel.engine.ns_per_tick.of(ticks.max(0)) as u64;
+    slot.statistics
         .lock()
-        .record(&kernel.info, Clock::Host, ns as u64, work, None);
+        .record(&kernel.info, Clock::Host, ns, work, None);
+    slot.settle(in_tracy, true, Loss::NoViewer);
 }
 
 /// Ends a zone when it drops. See [`Zone::enter`].
@@ -261,7 +276,7 @@ fn close_timed(kernel: &'static KernelData, work: Work, start: i64, zone: Option
 /// ```
 #[must_use = "the zone ends as soon as this drops"]
 pub struct ZoneGuard {
-    _open: Live<Open>,
+    open: Live<Open>,
     _not_send: PhantomData<*mut ()>,
 }
 
@@ -269,7 +284,7 @@ impl ZoneGuard {
     #[inline(always)]
     pub(super) fn new(open: Live<Open>) -> Self {
         Self {
-            _open: open,
+            open,
             _not_send: PhantomData,
         }
     }

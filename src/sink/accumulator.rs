@@ -45,8 +45,11 @@ impl Totals {
     fn add(&mut self, count: u64, total_ns: u64, min_ns: u64, max_ns: u64) {
         self.count += count;
         self.total_ns = self.total_ns.saturating_add(total_ns);
-        self.min_ns = self.min_ns.min(min_ns);
-        self.max_ns = self.max_ns.max(max_ns);
+        if min_ns < self.min_ns || max_ns > self.max_ns {
+            std::hint::cold_path();
+            self.min_ns = self.min_ns.min(min_ns);
+            self.max_ns = self.max_ns.max(max_ns);
+        }
     }
 }
 

@@ -22,6 +22,19 @@ pub(super) struct Pages {
 /// For each power of two, one more than its page's position, or 0.
 pub(super) struct Histogram([u32; OCTAVES]);
 
+/// The number of `value`'s bucket, counted through all the pages.
+#[inline]
+fn position(value: u64) -> usize {
+    if value < 2 * BUCKETS as u64 {
+        return value as usize;
+    }
+    // A float's exponent and leading digits are just that, and quicker to get than leading zeros.
+    // Halved, the value converts in one instruction, and 64.0 starts the third page.
+    let leading = |half: i64| (half as f64).to_bits() >> (f64::MANTISSA_DIGITS - 1 - BITS);
+    let position = leading((value / 2) as i64) - leading(BUCKETS as i64) + 2 * BUCKETS as u64;
+    (position as usize).min(OCTAVES * BUCKETS - 1)
+}
+
 impl Pages {
     pub(super) fn new_histogram(&mut self) -> Histogram {
         self.histograms += 1;
@@ -55,9 +68,8 @@ impl Pages {
 
     #[inline]
     pub(super) fn record(&mut self, histogram: &mut Histogram, value: u64) {
-        let octave = u64::BITS - (value >> BITS).leading_zeros();
-        let bucket = (value >> octave.saturating_sub(1)) as usize % BUCKETS;
-        self.page(histogram, octave as usize)[bucket] += 1;
+        let position = position(value);
+        self.page(histogram, position / BUCKETS)[position % BUCKETS] += 1;
     }
 
     /// Adds `other`, whose counts are in `other_pages`, to `histogram`.

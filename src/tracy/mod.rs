@@ -15,6 +15,13 @@ pub(crate) use on::*;
 /// The most bytes of text that one zone carries. Tracy aborts the program at 64 KiB.
 pub(crate) const MAX_TEXT: usize = 4096;
 
+/// Whether Tracy takes a zone now, and for how many zones the thread need not ask again.
+pub(crate) enum Answer {
+    #[cfg_attr(not(feature = "profile"), expect(dead_code))]
+    Yes(u64),
+    No(u64),
+}
+
 /// What a zone's location says.
 #[derive(Clone, Copy)]
 pub(crate) struct Site<'a> {

@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use super::Site;
+use super::{Answer, Site};
 use crate::record::{Counter, DeviceApi};
 
 #[derive(Clone, Copy)]
@@ -27,7 +27,10 @@ impl Client {
     pub(crate) fn would_admit(self, _: u64) -> bool {
         false
     }
-    pub(crate) fn admit(self, _: u64) -> bool {
+    pub(crate) fn admit(self, _: u64) -> Answer {
+        Answer::No(0)
+    }
+    pub(crate) fn admits_many(self) -> bool {
         false
     }
     pub(crate) fn ticks(self) -> i64 {
@@ -80,5 +83,6 @@ impl LoadZone {
 }
 
 impl GpuTrack {
+    pub(crate) fn emit_all(&mut self, _: impl Iterator<Item = (Location, i64, i64)>) {}
     pub(crate) fn emit(&mut self, _: Location, _: i64, _: i64) {}
 }

@@ -79,6 +79,24 @@ fn a_thread_with_slow_kernels_misses_no_zone_once_a_viewer_has_come() {
 }
 
 #[test]
+fn a_new_thread_misses_no_zone_for_the_refusals_that_an_earlier_one_got() {
+    let run = Scenario::new().without_server().run(|| {
+        let profiler = profiler(Options::new().backlog(0));
+        let on_a_thread = |name, launches| {
+            let kernel = profiler.kernel(name);
+            let thread =
+                std::thread::spawn(move || (0..launches).for_each(|_| kernel.zone().run(|| ())));
+            thread.join().unwrap();
+        };
+        on_a_thread("early", 100_003);
+        testkit::viewer(Viewer::Connect);
+        wait_until_connected(true);
+        on_a_thread("late", 20);
+    });
+    assert_eq!(run.capture.zones_of("late").len(), 20);
+}
+
+#[test]
 fn the_default_backlog_is_250_000_and_sinks_miss_nothing() {
     Scenario::new().without_server().run(|| {
         let profiler = profiler(Options::new().keep_statistics());
@@ -130,7 +148,7 @@ fn a_viewer_that_is_killed_leaves_the_program_running_and_the_count_exact() {
         while tracy_client::Client::is_connected() {
             launched += kernel.zone().run(|| 1);
         }
-        launched += (0..1_031).map(|_| kernel.zone().run(|| 1)).sum::<u64>();
+        launched += (0..1_128).map(|_| kernel.zone().run(|| 1)).sum::<u64>();
         let report = profiler.finish();
         assert_eq!(report.launched(), launched);
         assert!(report.lost_to(Loss::NoViewer) >= 1_000, "{report}");

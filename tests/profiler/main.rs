@@ -16,4 +16,5 @@ mod sources;
 mod statistics;
 mod support;
 mod timeline;
+mod timeline_batches;
 mod timeline_safety;

@@ -8,6 +8,7 @@ use once_cell::sync::OnceCell;
 use tracy_client::sys;
 
 use crate::clock;
+use crate::tracy::Answer;
 
 /// Any crate can turn on Tracy's `ondemand`, which shows only in the size of this type.
 const ON_DEMAND: bool = size_of::<sys::___tracy_c_zone_context>() > 8;
@@ -21,7 +22,6 @@ const CLOSED: u64 = u64::MAX;
 /// Tracy keeps about 60 KiB for each thread with a zone in the backlog, even one that has ended.
 const MAX_BACKLOG_THREADS: u64 = 512;
 
-#[inline(never)]
 fn take_place(backlog: u64) -> bool {
     static THREADS: AtomicU64 = AtomicU64::new(0);
     thread_local! {
@@ -39,11 +39,12 @@ fn count_below(count: &AtomicU64, limit: u64) -> bool {
 
 /// Asking Tracy about its connection costs an eighth of a zone, so a yes holds for this many more.
 /// They are lost if the viewer has just left, as are the zones that Tracy had not sent yet.
-const ZONES_PER_YES: i64 = 31;
+/// With `ondemand` each must ask, since a GPU zone that spans a new connection crashes the server.
+const ZONES_PER_YES: u64 = if ON_DEMAND { 0 } else { 127 };
 
 /// A no holds for this many more, but only on a thread that launches so quickly that asking would be
 /// a real part of its time, and that a few zones are a few microseconds of its work.
-const ZONES_PER_NO: i64 = 15;
+const ZONES_PER_NO: u64 = 15;
 /// That is a thread which was told no this many times...
 const PACE_ASKS: u32 = 64;
 /// ...within this many ticks, which is a millisecond at most.
@@ -56,8 +57,6 @@ struct Pace {
 }
 
 thread_local! {
-    /// How many more zones the last answer holds for: positive for a yes, and negative for a no.
-    static ANSWER: Cell<i64> = const { Cell::new(0) };
     static PACE: Pace = const { Pace { asks: Cell::new(0), since: Cell::new(0), is_quick: Cell::new(false) } };
 }
 
@@ -108,39 +107,39 @@ impl Client {
         self.is_connected()
     }
 
-    /// What [`admit`](Self::admit) would say, without taking a place in the backlog.
+    /// Whether [`admit`](Self::admit) would take a zone. This takes no place in the backlog.
     #[inline]
     pub(crate) fn would_admit(self, backlog: u64) -> bool {
-        (!ON_DEMAND && (ANSWER.get() > 0 || BACKLOG.load(Relaxed) < backlog)) || self.is_connected()
+        (!ON_DEMAND && BACKLOG.load(Relaxed) < backlog) || self.is_connected()
     }
 
     /// Whether to emit one zone now: a viewer is connected, or fewer than `backlog` wait for one.
-    #[inline(always)]
-    pub(crate) fn admit(self, backlog: u64) -> bool {
-        match ANSWER.get() {
-            yes @ 1.. => {
-                ANSWER.set(yes - 1);
-                return true;
-            }
-            0 if self.ask() => return true,
-            0 => {}
-            no => ANSWER.set(no + 1),
+    pub(crate) fn admit(self, backlog: u64) -> Answer {
+        if self.has_viewer() {
+            Answer::Yes(ZONES_PER_YES)
+        } else if !ON_DEMAND && BACKLOG.load(Relaxed) < backlog && take_place(backlog) {
+            Answer::Yes(0)
+        } else {
+            Answer::No(if self.is_quick() { ZONES_PER_NO } else { 0 })
         }
-        !ON_DEMAND && BACKLOG.load(Relaxed) < backlog && take_place(backlog)
     }
 
-    #[inline(never)]
-    fn ask(self) -> bool {
-        if self.is_connected() {
-            // With `ondemand`, a GPU zone that spans a new connection crashes the server.
-            if !ON_DEMAND {
-                ANSWER.set(ZONES_PER_YES);
-            }
-            if BACKLOG.load(Relaxed) != CLOSED {
-                BACKLOG.store(CLOSED, Relaxed);
-            }
-            return true;
+    /// Whether to emit any number of zones now, without asking for each.
+    pub(crate) fn admits_many(self) -> bool {
+        !ON_DEMAND && self.has_viewer()
+    }
+
+    /// Whether a viewer is connected. The first one closes the backlog.
+    fn has_viewer(self) -> bool {
+        let is_connected = self.is_connected();
+        if is_connected && BACKLOG.load(Relaxed) != CLOSED {
+            BACKLOG.store(CLOSED, Relaxed);
         }
+        is_connected
+    }
+
+    /// Counts a no, and says whether this thread gets them in quick succession.
+    fn is_quick(self) -> bool {
         PACE.with(|pace| {
             pace.asks.set((pace.asks.get() + 1) % PACE_ASKS);
             if pace.asks.get() == 0 {
@@ -148,11 +147,8 @@ impl Client {
                 pace.is_quick
                     .set(now - pace.since.replace(now) < PACE_TICKS);
             }
-            if pace.is_quick.get() {
-                ANSWER.set(-ZONES_PER_NO);
-            }
-        });
-        false
+            pace.is_quick.get()
+        })
     }
 
     /// Reads Tracy's clock, which costs a fraction of `Instant::now`.

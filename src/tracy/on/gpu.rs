@@ -133,6 +133,21 @@ impl GpuTrack {
         }
     }
 
+    /// Sends zones that [`Client::admits_many`] has just admitted. Their times must not step back.
+    #[inline(always)]
+    pub(crate) fn emit_all(&mut self, mut zones: impl Iterator<Item = (Location, i64, i64)>) {
+        let Some((location, start, mut last_end)) = zones.next() else {
+            return;
+        };
+        self.emit(location, start, last_end);
+        for (location, start, end) in zones {
+            debug_assert!(last_end <= start && start <= end);
+            self.send(location, start, end);
+            last_end = end;
+        }
+        self.0.last_end = self.0.last_end.max(last_end);
+    }
+
     /// Sends one zone, which [`Client::admit`] has just admitted. Times are on the host's axis, and
     /// are moved forward if they would step back, which Tracy takes for a counter's wrap.
     #[inline(always)]
@@ -147,7 +162,11 @@ impl GpuTrack {
             self.0.synced_at = self.0.synced_at.max(start);
         }
         self.0.last_end = end;
+        self.send(location, start, end);
+    }
 
+    #[inline(always)]
+    fn send(&mut self, location: Location, start: i64, end: i64) {
         let context = self.0.id;
         let srcloc = location.as_ptr() as u64;
         let begin = sys::___tracy_gpu_zone_begin_data {

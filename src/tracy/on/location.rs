@@ -28,6 +28,8 @@ struct Content {
     line: u32,
 }
 
+/// `raw` comes first, so that a launch has no offset to add.
+#[repr(C)]
 struct Interned {
     raw: sys::___tracy_source_location_data,
     label: CString,

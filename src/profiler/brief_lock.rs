@@ -1,4 +1,4 @@
-//! A lock for data that one thread takes at every launch, and others almost never.
+//! A lock that is taken at every launch, held briefly, and seldom contended.
 //!
 //! Unlocking is a plain store, where a lock that can park its waiters needs a second atomic exchange.
 //! The price is that a waiter polls.
@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use parking_lot::lock_api::{Mutex, RawMutex};
 
-pub(super) type OwnedLock<T> = Mutex<RawOwnedLock, T>;
+pub(crate) type BriefLock<T> = Mutex<RawBriefLock, T>;
 
-pub(super) struct RawOwnedLock(AtomicBool);
+pub(crate) struct RawBriefLock(AtomicBool);
 
-impl RawOwnedLock {
+impl RawBriefLock {
     #[cold]
     fn wait(&self) {
         for attempt in 0_u64.. {
@@ -30,7 +30,7 @@ impl RawOwnedLock {
 
 // SAFETY: only the exchange that finds the flag clear succeeds, and it acquires what the last
 // holder's store released.
-unsafe impl RawMutex for RawOwnedLock {
+unsafe impl RawMutex for RawBriefLock {
     const INIT: Self = Self(AtomicBool::new(false));
     type Guard = ();
 

@@ -1,0 +1,109 @@
+//! Launches whose raw times are known, while they wait for a flush.
+
+use super::device_clock::Raw;
+use crate::clock::Ratio;
+use crate::profiler::DeviceLaunch;
+use crate::record::Facts;
+
+/// A launch that finds this many waiting flushes them.
+pub(super) const MAX_QUEUED: usize = 4096;
+
+#[derive(Clone, Copy)]
+pub(super) struct Completed {
+    pub(super) launch: DeviceLaunch,
+    /// Tracy's clock at the launch, which is cheaper to read than the host's.
+    pub(super) launched: i64,
+    pub(super) start: u64,
+    pub(super) end: u64,
+}
+
+/// What only some launches bring.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Details {
+    /// `None` if only Tracy wants the launch.
+    pub(super) facts: Option<Facts>,
+    pub(super) invocations: Option<u64>,
+    /// The host time of a reading that came before the launch, yet lay in the future.
+    pub(super) not_before_ns: Option<i64>,
+}
+
+impl Details {
+    pub(super) fn is_empty(&self) -> bool {
+        self.facts.is_none() && self.invocations.is_none() && self.not_before_ns.is_none()
+    }
+}
+
+/// The moment of a flush, by which its launches are dated.
+#[derive(Clone, Copy)]
+pub(super) struct Present {
+    pub(super) ticks: i64,
+    pub(super) ns_per_tick: Ratio,
+    pub(super) real_ns: i64,
+    /// The real time, or that of the latest reading if it is later.
+    pub(super) now_ns: i64,
+}
+
+impl Present {
+    #[inline(always)]
+    pub(super) fn raw(&self, done: &Completed, details: Option<&Details>) -> Raw {
+        let real_ns = self.real_ns - self.ns_per_tick.of(self.ticks - done.launched);
+        let not_before_ns = details.and_then(|details| details.not_before_ns);
+        Raw {
+            start: done.start,
+            end: done.end,
+            launched_ns: real_ns.max(not_before_ns.unwrap_or(0)).min(self.now_ns),
+        }
+    }
+}
+
+pub(super) struct Batch {
+    completed: Vec<Completed>,
+    /// Those of `completed`, as far as the last launch that has any.
+    details: Vec<Details>,
+}
+
+impl Batch {
+    pub(super) fn new() -> Self {
+        Self {
+            completed: Vec::with_capacity(MAX_QUEUED),
+            details: Vec::with_capacity(MAX_QUEUED),
+        }
+    }
+
+    /// Adds a launch without details, if there is room.
+    #[inline(always)]
+    pub(super) fn try_push(&mut self, completed: Completed) -> bool {
+        let has_room = self.completed.len() != self.completed.capacity();
+        if has_room {
+            self.completed.push(completed);
+        }
+        has_room
+    }
+
+    /// Adds a launch, if there is room.
+    pub(super) fn try_push_with(&mut self, completed: Completed, details: Details) -> bool {
+        let (index, has_room) = (self.completed.len(), self.try_push(completed));
+        if has_room && !details.is_empty() {
+            self.details.resize_with(index, Details::default);
+            self.details.push(details);
+        }
+        has_room
+    }
+
+    pub(super) fn completed(&self) -> &[Completed] {
+        &self.completed
+    }
+
+    pub(super) fn details(&self, index: usize) -> Option<&Details> {
+        self.details.get(index)
+    }
+
+    pub(super) fn has_details(&self) -> bool {
+        !self.details.is_empty()
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.completed.clear();
+        self.details.clear();
+    }
+}
