@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
+use kernelscope::Options;
 use testkit::{Scenario, Viewer};
 
 fn main() {
@@ -36,9 +37,13 @@ fn main() {
         std::thread::sleep(Duration::from_millis(10));
     }
     zones::host(&no_viewer);
-    zones::device();
+    zones::device("device/gpu_span_alloc", Options::new());
     if let Some(builds) = builds {
         let off_build = &builds.join("workload-off");
+        zones::device(
+            "device_stats/gpu_span_alloc",
+            Options::new().keep_statistics(),
+        );
         zones::others();
         zones::threads();
         workloads::tiny(off_build);

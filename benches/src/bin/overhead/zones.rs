@@ -2,6 +2,7 @@
 
 use std::hint::black_box;
 use std::sync::Barrier;
+use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, Instant};
 
 use benches::time;
@@ -120,9 +121,10 @@ pub fn host([no_viewer, unconnected_span, asking]: &[Times; 3]) {
     asking.explain("asking Tracy for its connection, alone", unconnected_span);
 }
 
-pub fn device() {
+/// Intervals through a `Timeline` under these options, beside Tracy's own GPU spans.
+pub fn device(name: &str, options: Options) {
     const BATCH: u32 = 100;
-    let (profiler, kernels) = load(Options::new());
+    let (profiler, kernels) = load(options);
     let (kernel, origin) = (kernels.by_ordinal(0), Instant::now());
     let now = || 1 + origin.elapsed().as_nanos() as u64;
     let timeline = Timeline::builder("ours").build(&profiler).unwrap();
@@ -159,6 +161,7 @@ pub fn device() {
             }
         })
     };
+
     let [ours, theirs, floor] = alternate(
         ROUNDS,
         ZONES,
@@ -166,14 +169,15 @@ pub fn device() {
     );
     let report = profiler.finish();
     assert!(report.lost() == 0 && report.recorded() > 0, "{report}");
-    ours.report("device/gpu_span_alloc", &theirs);
+    ours.report(name, &theirs);
     floor.explain("Tracy's four calls alone", &theirs);
 }
 
 /// The least that any GPU zone costs: a static location, and no queue, clock or check.
 fn bare_gpu_zones(origin: Instant) -> impl FnMut() -> Duration {
     // Between the ids of tracy-client's contexts and those of kernelscope's.
-    let context = 32;
+    static NEXT_CONTEXT: AtomicU8 = AtomicU8::new(32);
+    let context = NEXT_CONTEXT.fetch_add(1, Ordering::Relaxed);
     let location = Box::leak(Box::new(sys::___tracy_source_location_data {
         name: c"bare".as_ptr(),
         function: c"".as_ptr(),
