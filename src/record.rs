@@ -145,6 +145,13 @@ pub(crate) struct Work {
     pub(crate) bytes: u64,
 }
 
+impl Work {
+    #[inline(always)]
+    pub(crate) fn is_none(self) -> bool {
+        self.flops == 0 && self.bytes == 0
+    }
+}
+
 /// Where a launch happens.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Place {

@@ -3,7 +3,7 @@
 use super::device_clock::Raw;
 use crate::clock::Ratio;
 use crate::profiler::DeviceLaunch;
-use crate::record::Facts;
+use crate::record::{Facts, Work};
 
 /// A launch that finds this many waiting flushes them.
 pub(super) const MAX_QUEUED: usize = 4096;
@@ -20,7 +20,7 @@ pub(super) struct Completed {
 /// What only some launches bring.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Details {
-    /// `None` if only Tracy wants the launch.
+    /// `None` if nothing needs them.
     pub(super) facts: Option<Facts>,
     pub(super) invocations: Option<u64>,
     /// The host time of a reading that came before the launch, yet lay in the future.
@@ -98,8 +98,17 @@ impl Batch {
         self.details.get(index)
     }
 
-    pub(super) fn has_details(&self) -> bool {
-        !self.details.is_empty()
+    pub(super) fn work(&self, index: usize) -> Work {
+        let facts = self
+            .details(index)
+            .and_then(|details| details.facts.as_ref());
+        facts.map_or_else(Work::default, |facts| facts.work)
+    }
+
+    /// Whether no launch has any details but its facts.
+    pub(super) fn has_only_facts(&self) -> bool {
+        let mut details = self.details.iter();
+        details.all(|details| details.invocations.is_none() && details.not_before_ns.is_none())
     }
 
     pub(super) fn clear(&mut self) {

@@ -63,12 +63,20 @@ impl Resolver {
     /// Sends the whole batch to a viewer as one series, or does nothing.
     fn resolve_series(&mut self, present: &Present) -> Option<()> {
         let completed = self.batch.completed();
-        if completed.len() < MIN_SERIES || self.batch.has_details() || !self.tracy.admits_many() {
+        let first = completed.first()?.launch;
+        if completed.len() < MIN_SERIES
+            || first.has_sinks()
+            || !self.batch.has_only_facts()
+            || !self.tracy.admits_many()
+        {
             return None;
         }
         let series = Series::of(completed, &self.clock, present)?;
         self.lanes.draw(&series, completed)?;
-        completed[0].launch.count_drawn(completed.len());
+        let each = completed.iter().enumerate();
+        first.record_drawn(
+            each.map(|(index, done)| (done.launch, series.place(done).1, self.batch.work(index))),
+        );
         Some(())
     }
 

@@ -3,7 +3,7 @@
 use super::detailed::Role;
 use super::kernel::{KernelData, Mode};
 use super::zone::{Open, Zone, ZoneGuard};
-use crate::record::{Clock, Counter, CounterValues, Facts, Interval, Loss, Track};
+use crate::record::{Clock, Counter, CounterValues, Facts, Interval, Loss, Track, Work};
 use crate::tracy::{GpuTrack, Location};
 
 /// A launch that counts as unfinished until it is recorded or lost.
@@ -23,19 +23,21 @@ impl Zone<'_> {
         })
     }
 
-    /// Counts one execution on a device, if Tracy alone wants it and has admitted it already.
+    /// Counts one execution on a device, if Tracy has admitted it already and nothing needs its facts.
     #[inline(always)]
     pub(crate) fn submit_plain(&self) -> Option<DeviceLaunch> {
-        let kernel = self.0.get()?.kernel;
-        let slot = kernel.engine.slot();
-        (kernel.mode == Mode::Plain && slot.take_admission()).then(|| {
+        let data = self.0.get()?;
+        let (kernel, slot) = (data.kernel, data.kernel.engine.slot());
+        let is_plain =
+            kernel.mode == Mode::Plain || (kernel.mode == Mode::Timed && data.facts.work.is_none());
+        (is_plain && slot.take_admission()).then(|| {
             slot.lost(Loss::Unfinished).add(1);
             DeviceLaunch { kernel }
         })
     }
 
     /// Counts one execution on a device. `None` means that nothing wants its times. The facts come
-    /// with it if anything but Tracy does.
+    /// with it if anything needs them.
     pub(crate) fn submit(&self) -> Option<(DeviceLaunch, Option<Facts>)> {
         let data = self.0.get()?;
         let (kernel, engine) = (data.kernel, data.kernel.engine);
@@ -44,13 +46,14 @@ impl Zone<'_> {
             slot.filtered.add((!kernel.is_region).into());
             return None;
         }
-        let facts = engine.measures().then_some(data.facts);
-        if facts.is_none() && !slot.would_admit(engine) {
+        if !slot.would_admit(engine) && !engine.measures() {
             slot.lost(Loss::NoViewer).add(1);
             return None;
         }
         slot.lost(Loss::Unfinished).add(1);
-        Some((DeviceLaunch { kernel }, facts))
+        let needs_facts =
+            engine.has_sinks() || (engine.keeps_statistics && !data.facts.work.is_none());
+        Some((DeviceLaunch { kernel }, needs_facts.then_some(data.facts)))
     }
 
     /// Opens the host zone around the call that enqueues a launch.
@@ -75,11 +78,23 @@ impl DeviceLaunch {
         std::ptr::eq(self.kernel.engine, other.kernel.engine)
     }
 
-    /// Counts `launches` of this one's profiler, which have gone to Tracy alone.
-    pub(crate) fn count_drawn(self, launches: usize) {
-        let slot = self.kernel.engine.slot();
-        slot.lost(Loss::Unfinished).add(-(launches as i64));
-        slot.recorded.add(launches as i64);
+    pub(crate) fn has_sinks(self) -> bool {
+        self.kernel.engine.has_sinks()
+    }
+
+    /// Records launches of this one's profiler, which has no sinks, once Tracy has taken them all.
+    /// Each comes with its duration and its work.
+    pub(crate) fn record_drawn(self, launches: impl ExactSizeIterator<Item = (Self, i64, Work)>) {
+        let (engine, count) = (self.kernel.engine, launches.len() as i64);
+        let slot = engine.slot();
+        if engine.keeps_statistics {
+            let mut statistics = slot.statistics.lock();
+            for (Self { kernel }, duration_ns, work) in launches {
+                statistics.record(&kernel.info, Clock::Device, duration_ns as u64, work, None);
+            }
+        }
+        slot.lost(Loss::Unfinished).add(-count);
+        slot.recorded.add(count);
     }
 
     pub(crate) fn lose(self, loss: Loss) {
@@ -117,7 +132,8 @@ impl DeviceLaunch {
                 kernel.location.plot(Counter::Invocations, invocations);
             }
         }
-        let in_sink = facts.is_some_and(|facts| {
+        let in_sink = engine.measures() && {
+            let facts = &facts.copied().unwrap_or_default();
             let (start_ns, duration_ns) = (start_ns as u64, (end_ns - start_ns) as u64);
             let (kernel, clock) = (&kernel.info, Clock::Device);
             engine.deliver(
@@ -132,7 +148,7 @@ impl DeviceLaunch {
                     counters,
                 },
             )
-        });
+        };
         slot.lost(Loss::Unfinished).add(-1);
         slot.settle(
             in_tracy,

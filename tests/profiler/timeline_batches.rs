@@ -1,4 +1,4 @@
-//! Whole batches that only a viewer wants, in real time. One odd launch never spoils its batch.
+//! Whole batches, in real time. One odd launch never spoils its batch.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +6,7 @@ use kernelscope::device::Timeline;
 use kernelscope::{Options, Profiler};
 use testkit::{Capture, Scenario};
 
-use crate::support::profiler;
+use crate::support::{Collector, profiler};
 
 const MS: u64 = 1_000_000;
 
@@ -19,6 +19,9 @@ const ORDINARY: Times = [
     (4 * MS, 4 * MS + 9),
     (5 * MS, 6 * MS),
 ];
+
+/// The work of kernel 3. The others state none.
+const FLOPS: u64 = 18;
 
 /// A queue whose counter counts real nanoseconds.
 struct Queue {
@@ -54,12 +57,13 @@ impl Queue {
 
     /// Runs five kernels, `<name> 0` and so on, of these profilers. `spoil` may change their ticks.
     fn run(&self, profilers: [&Profiler; 5], spoil: impl FnOnce(&mut Times)) {
-        let kernels = (0..)
-            .zip(profilers)
-            .map(|(at, profiler)| profiler.kernel(&format!("{} {at}", self.name)));
-        let launches: Vec<_> = kernels
-            .map(|kernel| self.timeline.submit(kernel).unwrap())
-            .collect();
+        let submit = |(at, profiler): (usize, &Profiler)| {
+            let zone = profiler.kernel(&format!("{} {at}", self.name)).zone();
+            self.timeline
+                .submit(zone.flops(if at == 3 { FLOPS } else { 0 }))
+                .unwrap()
+        };
+        let launches: Vec<_> = profilers.into_iter().enumerate().map(submit).collect();
         let now = self.ticks_at(Instant::now());
         let mut times = ORDINARY.map(|(start, end)| (now + start, now + end));
         spoil(&mut times);
@@ -176,11 +180,38 @@ fn launches_of_several_profilers_in_one_batch_each_reach_their_own() {
 }
 
 #[test]
-fn an_ordinary_batch_reaches_the_statistics_too() {
+fn an_ordinary_batch_reaches_the_statistics_with_its_work() {
     let run = Scenario::new().run(|| {
         let profiler = profiler(Options::new().keep_statistics());
         Queue::new("q", &profiler).run([&profiler; 5], |_| ());
-        assert_eq!(profiler.statistics().kernels().len(), 6);
+        let statistics = profiler.statistics();
+        for (at, (start, end)) in ORDINARY.into_iter().enumerate() {
+            let mut rows = statistics.kernels().iter();
+            let row = rows.find(|row| row.name() == format!("q {at}")).unwrap();
+            assert_eq!(
+                (row.count(), row.total()),
+                (1, Duration::from_nanos(end - start))
+            );
+            assert_eq!(
+                row.gflops_per_second(),
+                (at == 3).then_some(FLOPS as f64 / 9.0)
+            );
+        }
+    });
+    assert_eq!(drawn(&run.capture, "q"), "01234");
+}
+
+#[test]
+fn an_ordinary_batch_reaches_a_sink() {
+    let run = Scenario::new().run(|| {
+        let (seen, profiler) = Collector::with_profiler(Options::new());
+        Queue::new("q", &profiler).run([&profiler; 5], |_| ());
+        let durations: Vec<_> = seen
+            .take()
+            .iter()
+            .map(|zone| zone.duration as u64)
+            .collect();
+        assert_eq!(durations[1..], ORDINARY.map(|(start, end)| end - start));
     });
     assert_eq!(drawn(&run.capture, "q"), "01234");
 }
