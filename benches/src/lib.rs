@@ -30,12 +30,12 @@ pub fn time(work: impl FnOnce()) -> Duration {
 pub fn tiny(length: u32) -> Workload {
     assert!(length as usize <= MAX_LENGTH);
     let module = Module::parse(include_bytes!("../../tests/fixtures/small-cpu-g3.vmfb")).unwrap();
-    let profiler = Profiler::new(Options::new()).unwrap();
+    let profiler = Profiler::new(Options::new().with_env()).unwrap();
     // SAFETY: the fixture is the IREE compiler's output for generic x86-64.
     let library =
         unsafe { Library::load(&profiler, "small", module.entries()[0].bytes()) }.unwrap();
     let mut vectors = Box::new([1.0, 2.0, 0.0].map(|value| Vector([value; MAX_LENGTH])));
-    Box::new(move || {
+    let mut round = move || {
         let [x, y, out] = &mut *vectors;
         let bindings = [
             Binding::read_only(&x.0),
@@ -53,7 +53,11 @@ pub fn tiny(length: u32) -> Workload {
         let took = time(|| (0..TINY_KERNELS).for_each(|_| launch()));
         assert_eq!(out.0[length as usize - 1], 4.0);
         took
-    })
+    };
+    // Tracy's queue is a few blocks of 32,768 zones. Until each has been used once, page faults
+    // cost more than the zones do.
+    (0..400).for_each(|_| _ = round());
+    Box::new(round)
 }
 
 /// One inference of the encoder on the CPU, on 16 tokens, with statistics.

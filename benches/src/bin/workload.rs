@@ -1,5 +1,5 @@
 //! `workload tiny LENGTH` or `workload inference`: runs a round for each line of input, and prints
-//! its nanoseconds. `overhead` takes turns with a build of this that has `profile` off.
+//! its nanoseconds. `overhead` has two builds of this take turns, one with `profile` off.
 
 fn main() {
     let args: Vec<_> = std::env::args().skip(1).collect();

@@ -7,6 +7,7 @@ use std::time::Duration;
 const DRAIN: Duration = Duration::from_millis(12);
 
 /// One case's nanoseconds per operation, in each round.
+#[derive(Default)]
 pub struct Times(Vec<f64>);
 
 /// Runs every case once per round, in a new order each time, so that none always follows a
@@ -18,7 +19,7 @@ pub fn alternate<const N: usize>(
     cases: [&mut dyn FnMut() -> Duration; N],
 ) -> [Times; N] {
     const WARM_UP: usize = 3;
-    let mut times = [(); N].map(|()| Times(Vec::new()));
+    let mut times = [(); N].map(|()| Times::default());
     let mut order: [usize; N] = std::array::from_fn(|at| at);
     let mut random = fastrand::Rng::with_seed(1);
     for round in 0..WARM_UP + rounds {
@@ -42,6 +43,10 @@ fn quantile(mut values: Vec<f64>, part: f64) -> f64 {
 }
 
 impl Times {
+    pub fn extend(&mut self, more: Self) {
+        self.0.extend(more.0);
+    }
+
     pub fn median(&self) -> f64 {
         quantile(self.0.clone(), 0.5)
     }

@@ -25,6 +25,8 @@ fn main() {
         let run = scenario.command(Command::new(std::env::current_exe().unwrap()).args(&builds));
         print!("{}", run.stdout);
         if let Some(builds) = builds {
+            workloads::tiny(&builds);
+            workloads::inference(&builds);
             programs::vulkan_encoder(&builds);
             programs::instructions(&builds);
         }
@@ -38,16 +40,13 @@ fn main() {
     }
     zones::host(&no_viewer);
     zones::device("device/gpu_span_alloc", Options::new());
-    if let Some(builds) = builds {
-        let off_build = &builds.join("workload-off");
+    if builds.is_some() {
         zones::device(
             "device_stats/gpu_span_alloc",
             Options::new().keep_statistics(),
         );
         zones::others();
         zones::threads();
-        workloads::tiny(off_build);
-        workloads::inference(off_build);
         loading::linearity();
     }
     assert!(
