@@ -60,6 +60,41 @@ pub(super) struct Batch {
     completed: Vec<Completed>,
     /// Those of `completed`, as far as the last launch that has any.
     details: Vec<Details>,
+    order: Order,
+}
+
+/// Follows whether each launch comes after the last in every way. Here the checks cost less than a
+/// pass of their own, since the processor waits for the lock in any case.
+#[derive(Clone, Copy)]
+struct Order {
+    is_kept: bool,
+    profiler: usize,
+    launched: i64,
+    end: u64,
+}
+
+impl Order {
+    const FRESH: Self = Self {
+        is_kept: true,
+        profiler: 0,
+        launched: i64::MIN,
+        end: 0,
+    };
+
+    #[inline(always)]
+    fn add(&mut self, next: Completed) {
+        let profiler = next.launch.profiler_id();
+        if next.start < self.end || next.end < next.start || next.launched < self.launched {
+            std::hint::cold_path();
+            self.is_kept = false;
+        }
+        if profiler != self.profiler {
+            std::hint::cold_path();
+            self.is_kept &= self.profiler == 0;
+            self.profiler = profiler;
+        }
+        (self.launched, self.end) = (next.launched, next.end);
+    }
 }
 
 impl Batch {
@@ -67,6 +102,7 @@ impl Batch {
         Self {
             completed: Vec::with_capacity(MAX_QUEUED),
             details: Vec::with_capacity(MAX_QUEUED),
+            order: Order::FRESH,
         }
     }
 
@@ -76,6 +112,7 @@ impl Batch {
         let has_room = self.completed.len() != self.completed.capacity();
         if has_room {
             self.completed.push(completed);
+            self.order.add(completed);
         }
         has_room
     }
@@ -92,6 +129,12 @@ impl Batch {
 
     pub(super) fn completed(&self) -> &[Completed] {
         &self.completed
+    }
+
+    /// Whether the launches are one profiler's, came in the order of their submission, and each ended
+    /// before the next started, with no wrap of the counter.
+    pub(super) fn is_in_order(&self) -> bool {
+        self.order.is_kept
     }
 
     pub(super) fn details(&self, index: usize) -> Option<&Details> {
@@ -114,5 +157,6 @@ impl Batch {
     pub(super) fn clear(&mut self) {
         self.completed.clear();
         self.details.clear();
+        self.order = Order::FRESH;
     }
 }

@@ -71,7 +71,7 @@ impl Resolver {
         {
             return None;
         }
-        let series = Series::of(completed, &self.clock, present)?;
+        let series = Series::of(&self.batch, &self.clock, present)?;
         self.lanes.draw(&series, completed)?;
         let each = completed.iter().enumerate();
         first.record_drawn(

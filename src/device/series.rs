@@ -3,7 +3,7 @@
 //! What the map works out for every interval is worked out here once for all of them. A batch with
 //! anything unusual in it is no series, and is left to the map.
 
-use super::batch::{Completed, Present};
+use super::batch::{Batch, Completed, Present};
 use super::device_clock::{DeviceClock, Stretch};
 
 pub(super) struct Series {
@@ -16,9 +16,10 @@ pub(super) struct Series {
 
 impl Series {
     /// `Some` if the map would believe every interval, and need neither sort nor move any.
-    pub(super) fn of(completed: &[Completed], clock: &DeviceClock, now: &Present) -> Option<Self> {
+    pub(super) fn of(batch: &Batch, clock: &DeviceClock, now: &Present) -> Option<Self> {
+        let completed = batch.completed();
         let (first, last) = (completed.first()?, completed.last()?);
-        if !are_in_order(completed) || last.end < last.start {
+        if !batch.is_in_order() {
             return None;
         }
         let stretch = clock.stretch_from(now.raw(first, None), now.now_ns)?;
@@ -52,20 +53,6 @@ impl Series {
     }
 }
 
-/// Whether each but the last ends before the next starts, and was launched before it by one profiler.
-#[inline(never)]
-fn are_in_order(completed: &[Completed]) -> bool {
-    let Some(&Completed { launch, .. }) = completed.first() else {
-        return true;
-    };
-    completed.iter().zip(&completed[1..]).all(|(one, next)| {
-        one.start <= one.end
-            && one.end <= next.start
-            && one.launched <= next.launched
-            && next.launch.is_counted_with(launch)
-    })
-}
-
 #[cfg(all(test, feature = "profile"))]
 mod tests {
     use std::cell::Cell;
@@ -94,7 +81,7 @@ mod tests {
             (1.0, 26),
             (1e3, 12),
         ];
-        let batches = (
+        let inputs = (
             prop::sample::select(counters),
             prop_oneof![any::<u64>(), (0..1_000 * MS).prop_map(|ns| -ns as u64)],
             prop::collection::vec((1..600 * MS, -3_000..3_000_i64), 1..4),
@@ -108,8 +95,8 @@ mod tests {
             failure_persistence: None,
             ..Config::default()
         };
-        let outcome = TestRunner::new(config).run(&batches, |batch| {
-            let ((period, bits), origin, readings, (mut launched, wait, idle), steps) = batch;
+        let outcome = TestRunner::new(config).run(&inputs, |case| {
+            let ((period, bits), origin, readings, (mut launched, wait, idle), steps) = case;
             let raw = |ns: i64| {
                 origin.wrapping_add_signed((ns as f64 * 1.0001 / period) as i64)
                     & (u64::MAX >> (64 - bits))
@@ -119,11 +106,11 @@ mod tests {
                 read_ns += after;
                 clock.calibrate(raw(read_ns + error), read_ns);
             }
-            let (mut completed, mut end) = (Vec::new(), launched + wait);
+            let (mut batch, mut end) = (Batch::new(), launched + wait);
             for (later, gap, length) in steps {
                 let start = end + gap;
                 (launched, end) = (launched + later, start + length);
-                completed.push(Completed {
+                batch.try_push(Completed {
                     launch,
                     launched,
                     start: raw(start),
@@ -138,12 +125,12 @@ mod tests {
                 now_ns: real_ns.max(read_ns),
             };
 
-            let Some(series) = Series::of(&completed, &clock, &now) else {
+            let Some(series) = Series::of(&batch, &clock, &now) else {
                 return Ok(());
             };
             accepted.set(accepted.get() + 1);
             let mut end_ticks = series.start_ticks;
-            for done in &completed {
+            for done in batch.completed() {
                 let placed = clock.place(now.raw(done, None), now.now_ns).unwrap();
                 let (start_ns, duration_ns) = series.place(done);
                 prop_assert!(

@@ -60,6 +60,11 @@ impl Slot {
             || engine.tracy.would_admit(engine.backlog)
     }
 
+    /// Asks Tracy now, so that the next launches need not.
+    pub(super) fn renew_admission(&self, engine: &Engine) {
+        self.ask_tracy(engine);
+    }
+
     #[cold]
     fn ask_tracy(&self, engine: &Engine) -> bool {
         let (is_yes, admissions, refusals) = match engine.tracy.admit(engine.backlog) {

@@ -72,10 +72,10 @@ impl DeviceLaunch {
         self.kernel.location
     }
 
-    /// Whether both belong to one profiler.
+    /// A number for its profiler, which is never 0.
     #[inline(always)]
-    pub(crate) fn is_counted_with(self, other: Self) -> bool {
-        std::ptr::eq(self.kernel.engine, other.kernel.engine)
+    pub(crate) fn profiler_id(self) -> usize {
+        std::ptr::from_ref(self.kernel.engine).addr()
     }
 
     pub(crate) fn has_sinks(self) -> bool {
@@ -95,6 +95,7 @@ impl DeviceLaunch {
         }
         slot.lost(Loss::Unfinished).add(-count);
         slot.recorded.add(count);
+        slot.renew_admission(engine);
     }
 
     pub(crate) fn lose(self, loss: Loss) {
