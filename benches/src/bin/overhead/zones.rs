@@ -161,16 +161,13 @@ pub fn device(name: &str, options: Options) {
             }
         })
     };
-
-    let [ours, theirs, floor] = alternate(
-        ROUNDS,
-        ZONES,
-        [&mut ours, &mut theirs, &mut bare_gpu_zones(origin)],
-    );
+    let [floor, baseline] = alternate(41, ZONES, [&mut bare_gpu_zones(origin), &mut theirs]);
+    // These times scatter more than the host's.
+    let [ours, theirs] = alternate(501, ZONES, [&mut ours, &mut theirs]);
     let report = profiler.finish();
     assert!(report.lost() == 0 && report.recorded() > 0, "{report}");
     ours.report(name, &theirs);
-    floor.explain("Tracy's four calls alone", &theirs);
+    floor.explain("Tracy's four calls alone", &baseline);
 }
 
 /// The least that any GPU zone costs: a static location, and no queue, clock or check.
