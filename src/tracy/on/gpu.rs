@@ -4,6 +4,7 @@
 use parking_lot::Mutex;
 use tracy_client::sys;
 
+use super::call::in_register;
 use super::location::MAX_NAME;
 use super::{Client, Location};
 use crate::clock;
@@ -183,13 +184,16 @@ impl GpuTrack {
             queryId: query,
             context,
         };
+        let send_begin = in_register!(sys::___tracy_emit_gpu_zone_begin_serial, fn(_));
+        let send_end = in_register!(sys::___tracy_emit_gpu_zone_end_serial, fn(_));
+        let send_time = in_register!(sys::___tracy_emit_gpu_time_serial, fn(_));
         // SAFETY: the context was announced, the location lives for ever, and `&mut self` keeps
         // these four calls together, so that both queries are answered before they are used again.
         unsafe {
-            sys::___tracy_emit_gpu_zone_begin_serial(begin);
-            sys::___tracy_emit_gpu_zone_end_serial(finish);
-            sys::___tracy_emit_gpu_time_serial(time(0, start));
-            sys::___tracy_emit_gpu_time_serial(time(1, end));
+            send_begin(begin);
+            send_end(finish);
+            send_time(time(0, start));
+            send_time(time(1, end));
         }
     }
 }

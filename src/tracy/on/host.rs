@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use tracy_client::sys;
 
 use super::Location;
+use super::call::in_register;
 use super::location::{MAX_NAME, label};
 use crate::text::clip;
 use crate::tracy::MAX_TEXT;
@@ -15,8 +16,9 @@ pub(crate) struct HostZone(sys::___tracy_c_zone_context, PhantomData<*mut ()>);
 impl Location {
     #[inline]
     pub(crate) fn begin(self) -> HostZone {
+        let begin = in_register!(sys::___tracy_emit_zone_begin, fn(_, _) -> _);
         // SAFETY: a location exists only once Tracy has started, and lives for ever.
-        let context = unsafe { sys::___tracy_emit_zone_begin(self.as_ptr(), 1) };
+        let context = unsafe { begin(self.as_ptr(), 1) };
         HostZone(context, PhantomData)
     }
 }
@@ -42,7 +44,8 @@ impl HostZone {
 impl Drop for HostZone {
     #[inline]
     fn drop(&mut self) {
+        let end = in_register!(sys::___tracy_emit_zone_end, fn(_));
         // SAFETY: the zone was begun on this thread, and ends only here.
-        unsafe { sys::___tracy_emit_zone_end(self.0) };
+        unsafe { end(self.0) };
     }
 }

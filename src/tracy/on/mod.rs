@@ -1,6 +1,7 @@
 //! Tracy itself, through the C API that `tracy-client` re-exports.
 
 mod cache;
+mod call;
 mod client;
 mod excerpt;
 mod gpu;
