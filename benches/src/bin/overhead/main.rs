@@ -39,12 +39,14 @@ fn main() {
         std::thread::sleep(Duration::from_millis(10));
     }
     zones::host(&no_viewer);
-    zones::device("device/gpu_span_alloc", Options::new());
+    zones::device("device/gpu_span_alloc", Options::new(), true);
     if builds.is_some() {
         zones::device(
             "device_stats/gpu_span_alloc",
             Options::new().keep_statistics(),
+            true,
         );
+        zones::device("device_unordered/gpu_span_alloc", Options::new(), false);
         zones::others();
         zones::threads();
         loading::linearity();

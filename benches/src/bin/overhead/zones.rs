@@ -121,8 +121,9 @@ pub fn host([no_viewer, unconnected_span, asking]: &[Times; 3]) {
     asking.explain("asking Tracy for its connection, alone", unconnected_span);
 }
 
-/// Intervals through a `Timeline` under these options, beside Tracy's own GPU spans.
-pub fn device(name: &str, options: Options) {
+/// Intervals through a `Timeline` under these options, beside Tracy's own GPU spans. Unless they
+/// are `in_order`, the first two launches of each batch run the other way round.
+pub fn device(name: &str, options: Options, in_order: bool) {
     const BATCH: u32 = 100;
     let (profiler, kernels) = load(options);
     let (kernel, origin) = (kernels.by_ordinal(0), Instant::now());
@@ -139,6 +140,9 @@ pub fn device(name: &str, options: Options) {
         time(|| {
             for _ in 0..ZONES / BATCH {
                 launches.extend((0..BATCH).map(|_| timeline.submit(black_box(kernel)).unwrap()));
+                if !in_order {
+                    launches.swap(0, 1);
+                }
                 for (launch, start) in launches.drain(..).zip((now()..).step_by(2)) {
                     timeline.complete(launch, start, start + 1);
                 }
