@@ -1,13 +1,14 @@
 //! Checks that, with `profile` off, an instrumented loop compiles to the machine code of a bare one.
 //!
-//! In a release build LLVM merges functions whose code is identical, so the two then have one
-//! address. With `profile` on they must not, which shows that the check can fail.
+//! It compares the two functions' bytes in its own ELF file, unless the compiler has merged them.
+//! With `profile` on they must differ, which shows that the check can fail.
 
 use std::hint::black_box;
 use std::process::ExitCode;
 
 use kernelscope::device::Timeline;
 use kernelscope::{Kernels, Profiler};
+use object::{File, Object, ObjectSection, ObjectSymbol};
 
 type Loop = fn(&Profiler, &Kernels, &Timeline, fn(usize) -> u64, usize) -> u64;
 
@@ -54,8 +55,28 @@ fn instrumented(
     sum
 }
 
+/// The machine code of this program's function called `name`.
+fn code<'a>(program: &File<'a>, name: &str) -> &'a [u8] {
+    let mangled = format!("9same_code{}{name}", name.len());
+    let symbol = program
+        .symbols()
+        .find(|symbol| symbol.name().unwrap().contains(&mangled))
+        .unwrap();
+    assert!(symbol.size() > 0);
+    let section = program
+        .section_by_index(symbol.section_index().unwrap())
+        .unwrap();
+    section
+        .data_range(symbol.address(), symbol.size())
+        .unwrap()
+        .unwrap()
+}
+
 fn main() -> ExitCode {
-    let same = std::ptr::fn_addr_eq(black_box(bare as Loop), black_box(instrumented as Loop));
+    let bytes = std::fs::read(std::env::current_exe().unwrap()).unwrap();
+    let program = File::parse(&*bytes).unwrap();
+    let same = std::ptr::fn_addr_eq(black_box(bare as Loop), black_box(instrumented as Loop))
+        || code(&program, "bare") == code(&program, "instrumented");
     let state = if kernelscope::ENABLED { "on" } else { "off" };
     let relation = if same {
         "is the same as"
