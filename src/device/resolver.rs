@@ -16,7 +16,6 @@ pub(super) struct Resolver {
     pub(super) batch: Batch,
     /// Where each launch lies, with its index. Empty between flushes.
     placed: Vec<(Placed, usize)>,
-
     lanes: Lanes,
     tracy: tracy::Client,
     ns_per_tick: Ratio,
@@ -28,7 +27,6 @@ impl Resolver {
             clock,
             batch: Batch::new(),
             placed: Vec::with_capacity(MAX_QUEUED),
-
             lanes,
             tracy,
             ns_per_tick: Ratio::new(tracy.ns_per_tick()),

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use kernelscope::device::Timeline;
 use kernelscope::{Options, Profiler};
-use testkit::{Capture, Scenario};
+use testkit::{Capture, Scenario, allocations_in};
 
 use crate::support::{Collector, profiler};
 
@@ -214,6 +214,27 @@ fn an_ordinary_batch_reaches_a_sink() {
         assert_eq!(durations[1..], ORDINARY.map(|(start, end)| end - start));
     });
     assert_eq!(drawn(&run.capture, "q"), "01234");
+}
+
+#[test]
+fn a_warm_batch_allocates_nothing() {
+    Scenario::new().run(|| {
+        for options in [Options::new(), Options::new().keep_statistics()] {
+            let profiler = profiler(options);
+            let (queue, kernel) = (Queue::new("q", &profiler), profiler.kernel("k"));
+            let batch = || {
+                let launches = [0, 1, 0, 2, 3]
+                    .map(|flops| queue.timeline.submit(kernel.zone().flops(flops)).unwrap());
+                for (launch, start) in launches.into_iter().zip(queue.ticks_at(Instant::now())..) {
+                    queue.timeline.complete(launch, start, start + 1);
+                }
+                queue.timeline.flush();
+            };
+            batch();
+            assert_eq!(allocations_in(|| (0..1_000).for_each(|_| batch())), 0);
+            assert_eq!(profiler.finish().recorded(), 5_006);
+        }
+    });
 }
 
 #[test]
