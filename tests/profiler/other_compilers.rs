@@ -3,13 +3,22 @@
 use std::path::Path;
 
 use kernelscope::Options;
-use testkit::Scenario;
+use testkit::{Capture, Scenario};
 
 use crate::support::{assert_mentions, fixture, profiler};
 
 fn text(name: &str) -> Vec<u8> {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
     std::fs::read(fixtures.join(name)).unwrap()
+}
+
+/// The kernel has one zone, whose line of source holds `text`.
+#[track_caller]
+fn assert_one_zone_at(capture: &Capture, name: &str, text: &str) {
+    let [zone] = capture.zones_of(name)[..] else {
+        panic!("{name}")
+    };
+    assert_mentions(capture.source_line(zone).unwrap(), &[text]);
 }
 
 #[test]
@@ -39,10 +48,7 @@ fn shaders_called_main_are_told_apart_and_show_their_source() {
         ("activations", "fn main("),
         ("chosen", "void main() {"),
     ] {
-        let [zone] = run.capture.zones_of(name)[..] else {
-            panic!("{name}")
-        };
-        assert_mentions(run.capture.source_line(zone).unwrap(), &[line]);
+        assert_one_zone_at(&run.capture, name, line);
     }
     assert_eq!(run.capture.zones_of("given").len(), 1);
 }
@@ -78,9 +84,6 @@ fn ptx_shows_attached_cuda_c_and_otherwise_itself() {
         ("ops::scale<float, 2>", "__global__ void scale(T *x)"),
         ("clear(int*)", "__global__ void clear(int *x)"),
     ] {
-        let [zone] = run.capture.zones_of(name)[..] else {
-            panic!("{name}")
-        };
-        assert_mentions(run.capture.source_line(zone).unwrap(), &[line]);
+        assert_one_zone_at(&run.capture, name, line);
     }
 }
