@@ -157,7 +157,6 @@ impl TimelineBuilder<'_> {
                 .expect("a profiler has a client where a timeline has state");
             let shared = Arc::new(Shared {
                 tracy,
-
                 device_ordinal,
                 queue,
                 latest_reading_ns: AtomicI64::new(0),

@@ -55,9 +55,14 @@ impl Slot {
 
     /// Whether Tracy would take a zone that is sent later. This takes no place in the backlog.
     pub(super) fn would_admit(&self, engine: &Engine) -> bool {
-        self.take_admission()
-            || (engine.tracy.admits_many() && self.ask_tracy(engine))
-            || engine.tracy.would_admit(engine.backlog)
+        if self.take_admission() {
+            return true;
+        }
+        let would_admit = engine.tracy.would_admit(engine.backlog);
+        if would_admit && engine.tracy.admits_many() {
+            self.renew_admission(engine);
+        }
+        would_admit
     }
 
     /// Asks Tracy now, so that the next launches need not.

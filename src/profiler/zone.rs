@@ -7,7 +7,6 @@ use std::mem::ManuallyDrop;
 use super::detailed::{self, Role, State};
 use super::kernel::{Kernel, KernelData, Mode};
 use super::slot::Slot;
-
 use crate::live::Live;
 use crate::record::{Clock, Facts, Loss, Work};
 use crate::tracy::HostZone;
