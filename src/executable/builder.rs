@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::definitions::{Definitions, Evidence};
 use super::export::Placement;
-use super::source::last_component;
+use super::source::{encoding_warning, last_component};
 use super::{Executable, Export, Format, Location, SourceFile, Stage, index_by_path};
 
 /// Describes kernels and their source by hand. See [`Executable::builder`].
@@ -92,6 +92,8 @@ impl Executable {
             Some(index) => index,
             None => self.sources.len(),
         };
+        self.warnings
+            .extend(encoding_warning(file.path(), file.content()));
         self.point_locations_at(&file, index);
         self.place_exports_in(&file, index);
         match self.sources.get_mut(index) {
@@ -178,10 +180,17 @@ impl Export {
             let (name, location) = ("source".into(), Some(location.clone()));
             self.stages.insert(0, Stage { name, location });
         }
-        if format == Format::Spirv && self.name.is_empty() && self.entry_point == "main" {
-            self.name = distinctive_stem(&location.file).unwrap_or_default().into();
+        if format == Format::Spirv {
+            self.name_main_after(&location.file);
         }
         self.location = Some(location);
+    }
+
+    /// Names a shader that is called nothing but `main` after a file.
+    pub(super) fn name_main_after(&mut self, path: &str) {
+        if self.name.is_empty() && self.entry_point == "main" {
+            self.name = distinctive_stem(path).unwrap_or_default().into();
+        }
     }
 }
 

@@ -13,6 +13,7 @@ pub struct Export {
     pub(super) location: Option<Location>,
     pub(super) stages: Vec<Stage>,
     pub(super) placement: Placement,
+    pub(super) code_hash: u64,
 }
 
 /// How an export got its main location, which decides whether attached source may move it.
@@ -39,6 +40,7 @@ impl Export {
             location: None,
             stages: Vec::new(),
             placement: Placement::Open,
+            code_hash: 0,
         }
     }
 
@@ -126,6 +128,13 @@ impl Export {
     /// The kernel's place in each stage of its compilation, earliest first.
     pub fn stages(&self) -> &[Stage] {
         &self.stages
+    }
+
+    /// Tells apart kernels whose names and lines agree. It is the same in every run, and 0 for a
+    /// kernel that was described by hand.
+    #[allow(dead_code, reason = "only a build that measures asks for it")]
+    pub(crate) fn code_hash(&self) -> u64 {
+        self.code_hash
     }
 
     pub(super) fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {

@@ -31,6 +31,8 @@ mod verify;
 
 use std::collections::HashMap;
 
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
 use budget::Budget;
 use kind::Kind;
 
@@ -38,12 +40,10 @@ pub use builder::ExecutableBuilder;
 pub use error::{ParseError, VerifyError};
 pub use export::{Export, Location, Stage};
 pub use format::Format;
-#[cfg(feature = "run")]
-pub use iree::Pipeline;
 #[cfg(feature = "iree")]
-pub use iree::{Entry, Module};
+pub use iree::{Entry, Module, Pipeline};
 pub use source::SourceFile;
-pub(crate) use source::safe_file_name;
+pub(crate) use source::{encoding_warning, safe_file_name};
 
 /// A set of kernels, and the source files embedded with them.
 #[derive(Clone, Debug)]
@@ -82,7 +82,12 @@ impl Executable {
         if kind != Kind::Module {
             budget::check_size(bytes.len() as u64)?;
         }
-        match kind {
+        let bytes = match kind {
+            // Compilers return a C string, and a driver reads no further than its terminator.
+            Kind::Ptx => bytes.split(|&byte| byte == 0).next().unwrap_or_default(),
+            _ => bytes,
+        };
+        let mut executable = match kind {
             Kind::Spirv => spirv::parse(bytes, budget),
             Kind::Ptx => ptx::parse(bytes, budget),
             #[cfg(feature = "iree")]
@@ -91,6 +96,18 @@ impl Executable {
             _ => Err(ParseError::new(
                 "this looks like IREE's output, which needs kernelscope's `iree` feature",
             )),
+        }?;
+        if kind != Kind::Module {
+            executable.hash_code(bytes);
+        }
+        Ok(executable)
+    }
+
+    /// A kernel may use any function or constant in its file, so all of the file is its code.
+    fn hash_code(&mut self, file: &[u8]) {
+        let seed = xxh3_64(file);
+        for export in &mut self.exports {
+            export.code_hash = xxh3_64_with_seed(&(export.ordinal as u64).to_le_bytes(), seed);
         }
     }
 
@@ -108,12 +125,15 @@ impl Executable {
                 location.source = by_path.get(location.file()).copied();
             }
         }
+        let warnings = sources
+            .iter()
+            .filter_map(|file| encoding_warning(file.path(), file.content()));
         Self {
             format,
             identifier: None,
             exports,
+            warnings: warnings.collect(),
             sources,
-            warnings: Vec::new(),
         }
     }
 
@@ -156,11 +176,28 @@ fn index_by_path(sources: &[SourceFile]) -> HashMap<&str, usize> {
     indexed.map(|(index, file)| (file.path(), index)).collect()
 }
 
-#[cfg(all(test, not(feature = "iree")))]
+#[cfg(test)]
 mod tests {
+    use super::{Executable, Export};
+
+    #[test]
+    fn the_code_hash_follows_the_code_alone() {
+        let hashes = |text: &str| {
+            let executable = Executable::parse(text.as_bytes()).unwrap();
+            let executable = executable.with_source("k.cu", "__global__ void k() {}");
+            Vec::from_iter(executable.exports().iter().map(Export::code_hash))
+        };
+        let ptx = ".version 8.0\n.entry k() { ret; }\n.entry other() { ret; }";
+        assert_eq!(hashes(ptx), hashes(&format!("{ptx}\0")));
+        assert_ne!(hashes(ptx)[0], hashes(ptx)[1]);
+        assert_ne!(hashes(ptx)[0], hashes(&ptx.replacen("ret", "exit", 1))[0]);
+        assert_eq!(Export::new("k").code_hash(), 0);
+    }
+
+    #[cfg(not(feature = "iree"))]
     #[test]
     fn an_iree_file_names_the_feature_that_it_needs() {
-        let error = super::Executable::parse(b"\x08\0\0\0CDA1").unwrap_err();
+        let error = Executable::parse(b"\x08\0\0\0CDA1").unwrap_err();
         assert!(error.to_string().contains("`iree` feature"), "{error}");
     }
 }

@@ -18,9 +18,7 @@ struct Kernel<'a> {
     origin: Option<(u32, u32)>,
 }
 
-pub(super) fn parse(bytes: &[u8], budget: &mut Budget) -> Result<Executable, ParseError> {
-    // Compilers return a C string, and a driver reads no further than its terminator.
-    let text = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
+pub(super) fn parse(text: &[u8], budget: &mut Budget) -> Result<Executable, ParseError> {
     let mut scanner = Scanner {
         rest: text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text),
         line: 1,

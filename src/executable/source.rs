@@ -48,6 +48,31 @@ impl fmt::Debug for SourceFile {
     }
 }
 
+/// What to tell the user about a source that is not UTF-8. Its bytes are kept as they are.
+pub(crate) fn encoding_warning(path: &str, content: &[u8]) -> Option<String> {
+    let cause = if is_utf16(content) {
+        "it is UTF-16, in which no kernel can be found or shown".into()
+    } else {
+        let valid = &content[..str::from_utf8(content).err()?.valid_up_to()];
+        let line = valid.split(|&byte| byte == b'\n').count();
+        format!("line {line} has bytes of another encoding, which will not show properly")
+    };
+    Some(format!(
+        "the source {path:?} is not UTF-8: {cause}; save it as UTF-8"
+    ))
+}
+
+/// Whether text starts with UTF-16's byte order mark, or with two of its ASCII characters.
+pub(super) fn is_utf16(text: &[u8]) -> bool {
+    matches!(
+        text,
+        [0xff, 0xfe, ..]
+            | [0xfe, 0xff, ..]
+            | [b'\t'..=b'~', 0, b'\t'..=b'~', 0, ..]
+            | [0, b'\t'..=b'~', 0, b'\t'..=b'~', ..]
+    )
+}
+
 /// The last part of a path that was recorded on Unix or on Windows.
 pub(super) fn last_component(path: &str) -> &str {
     let mut parts = path.rsplit(['/', '\\']);

@@ -13,13 +13,11 @@ mod cpu;
 mod generated;
 mod image;
 mod module;
-#[cfg(feature = "run")]
 mod pipeline;
 mod tables;
 mod verifier;
 
 pub use module::{Entry, Module};
-#[cfg(feature = "run")]
 pub use pipeline::Pipeline;
 
 use super::budget::Budget;

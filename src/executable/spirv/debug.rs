@@ -11,6 +11,7 @@ use crate::executable::budget::Budget;
 type Id = u32;
 
 /// The instructions of `NonSemantic.Shader.DebugInfo.100` that are read.
+const DEBUG_COMPILATION_UNIT: u32 = 1;
 const DEBUG_FUNCTION: u32 = 20;
 const DEBUG_SOURCE: u32 = 35;
 const DEBUG_FUNCTION_DEFINITION: u32 = 101;
@@ -24,13 +25,15 @@ pub(super) struct Place {
     pub line: u32,
 }
 
-/// Where a function is.
+/// Where a function is, and what it is called.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Function {
     /// The line of its declaration.
     pub head: Option<Place>,
     /// The line of its first statement.
     pub body: Option<Place>,
+    /// The string that the extended debug instructions give as its name.
+    name: Option<Id>,
 }
 
 /// A file that the module names. `text` is empty unless it is embedded.
@@ -46,13 +49,16 @@ pub(super) struct DebugInfo<'a> {
     pub entry_points: Vec<(Id, &'a [u32])>,
     pub functions: HashMap<Id, Function>,
     pub files: Vec<File>,
+    /// The path of the file that was compiled, as opposed to those that it includes.
+    pub compiled_file: Option<Id>,
     strings: HashMap<Id, Vec<u8>>,
+    names: HashMap<Id, &'a [u32]>,
 
     /// The imports of the extended debug instructions, which refer to numbers and files by id.
     debug_sets: HashSet<Id>,
     constants: HashMap<Id, u32>,
     debug_sources: HashMap<Id, Id>,
-    debug_functions: HashMap<Id, Place>,
+    debug_functions: HashMap<Id, (Id, Option<Place>)>,
 
     /// The function being read, and whether its first block has begun.
     current: Option<(Id, bool)>,
@@ -77,6 +83,15 @@ impl<'a> DebugInfo<'a> {
         self.strings.get(&id).map_or(&[], Vec::as_slice)
     }
 
+    /// What both kinds of debug information call a function.
+    pub fn function_names(&self, id: Id) -> [Vec<u8>; 2] {
+        let extended = self.functions.get(&id).and_then(|function| function.name);
+        [
+            string(self.names.get(&id).copied().unwrap_or_default()),
+            extended.map_or(&[][..], |name| self.string(name)).to_vec(),
+        ]
+    }
+
     fn instruction(
         &mut self,
         opcode: u32,
@@ -91,10 +106,14 @@ impl<'a> DebugInfo<'a> {
             (Some(Op::String), [id, text @ ..]) => {
                 self.strings.insert(*id, string(text));
             }
-            (Some(Op::Source), [_, _, path, text @ ..]) => self.files.push(File {
-                path: *path,
-                text: string(text),
-            }),
+            (Some(Op::Name), [id, name @ ..]) => {
+                self.names.insert(*id, name);
+            }
+            (Some(Op::Source), &[_, _, path, ref text @ ..]) => {
+                self.compiled_file.get_or_insert(path);
+                let text = string(text);
+                self.files.push(File { path, text });
+            }
             (Some(Op::SourceContinued), text) => self.continue_file(string(text)),
             (Some(Op::Line), &[file, line, _]) => self.line(Place { file, line }),
             (Some(Op::ExtInstImport), [id, name @ ..])
@@ -149,13 +168,19 @@ impl<'a> DebugInfo<'a> {
                 let text = text(operands.first())?;
                 self.continue_file(text);
             }
-            (DEBUG_FUNCTION, &[_, _, source, line, ..]) => {
+            (DEBUG_COMPILATION_UNIT, [_, _, source, ..]) => {
+                let path = self.debug_sources.get(source).copied();
+                self.compiled_file = self.compiled_file.or(path);
+            }
+            (DEBUG_FUNCTION, &[name, _, source, line, ..]) => {
                 self.debug_functions
-                    .extend(self.place(source, line).map(|place| (id, place)));
+                    .insert(id, (name, self.place(source, line)));
             }
             (DEBUG_FUNCTION_DEFINITION, &[description, function, ..]) => {
-                if let Some(&place) = self.debug_functions.get(&description) {
-                    self.functions.entry(function).or_default().head = Some(place);
+                if let Some(&(name, place)) = self.debug_functions.get(&description) {
+                    let function = self.functions.entry(function).or_default();
+                    function.name = Some(name);
+                    function.head = place.or(function.head);
                 }
             }
             (DEBUG_LINE, &[source, line, ..]) => self

@@ -28,7 +28,7 @@ fn read(bytes: &[u8], budget: &mut Budget) -> Result<Executable, ParseError> {
     let exports = info
         .entry_points
         .iter()
-        .map(|(_, name)| budget.export(&instructions::string(name)));
+        .map(|&(function, name)| named_export(&info, function, name, budget));
     let mut exports = exports.collect::<Result<Vec<_>, _>>()?;
     let locator = Locator {
         definitions: Definitions::scan(&sources, &exports),
@@ -41,6 +41,34 @@ fn read(bytes: &[u8], budget: &mut Budget) -> Result<Executable, ParseError> {
         located.map_err(|e| e.at(format_args!("exports[{index}]")))?;
     }
     Ok(Executable::new(Format::Spirv, exports, sources))
+}
+
+/// Slang, and others on request, rename an entry point to `main`. Its function keeps the old name.
+fn named_export(
+    info: &DebugInfo<'_>,
+    function: u32,
+    entry_point: &[u32],
+    budget: &mut Budget,
+) -> Result<Export, ParseError> {
+    let mut export = budget.export(&instructions::string(entry_point))?;
+    if export.entry_point == "main" {
+        for name in info.function_names(function) {
+            let name = budget.text(&name)?;
+            // glslang appends the parameters' types, and DXC puts `src.` first.
+            let name = name.split('(').next().unwrap_or_default();
+            let name = name.strip_prefix("src.").unwrap_or(name);
+            if export.name.is_empty() && !is_generated(name) {
+                export.name = name.into();
+            }
+        }
+    }
+    Ok(export)
+}
+
+/// Whether a compiler made this name up, as with `main_1` or the function that DXC wraps around one.
+fn is_generated(name: &str) -> bool {
+    let word = name.trim_matches(|c: char| c.is_ascii_digit() || c == '_' || c == '@');
+    ["", "main", "dxc_setup", "wrapper"].contains(&word)
 }
 
 fn path<'a>(info: &'a DebugInfo<'_>, id: u32) -> &'a [u8] {
@@ -117,6 +145,10 @@ impl Locator<'_> {
                 _ if place.line == 0 => export.placement = Placement::Open,
                 _ => {}
             }
+        }
+        // Many shaders may include one `main`, so the file that was compiled says more.
+        if let Some(compiled) = self.info.compiled_file {
+            export.name_main_after(&budget.text(self.info.string(compiled))?);
         }
         export.set_source_location(location, Format::Spirv);
         Ok(())
