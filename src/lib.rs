@@ -44,15 +44,17 @@ pub mod sink;
 
 mod clock;
 mod error;
+#[allow(dead_code, unused_imports)]
+mod event;
 mod live;
 mod profiler;
-mod record;
+
 mod text;
 mod tracy;
 
 pub use error::SetupError;
+pub use event::{Clock, Counter, Loss};
 pub use live::ENABLED;
 pub use profiler::{
     FinishGuard, Kernel, Kernels, Options, Profiler, Report, Zone, ZoneGuard, global,
 };
-pub use record::{Clock, Counter, Loss};

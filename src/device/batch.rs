@@ -2,8 +2,8 @@
 
 use super::device_clock::Raw;
 use crate::clock::Ratio;
+use crate::event::{Facts, Work};
 use crate::profiler::DeviceLaunch;
-use crate::record::{Facts, Work};
 
 /// A launch that finds this many waiting flushes them.
 pub(super) const MAX_QUEUED: usize = 4096;

@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use crate::clock::{LIMIT, Ratio};
-use crate::record::Loss;
+use crate::event::Loss;
 
 /// How many readings are kept, and how far apart, besides the newest.
 const MAX_READINGS: usize = 64;

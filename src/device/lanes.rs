@@ -3,8 +3,8 @@
 use super::batch::{Completed, Details};
 use super::device_clock::Placed;
 use super::series::Series;
+use crate::event::{DeviceApi, Track};
 use crate::profiler::DeviceLaunch;
-use crate::record::{DeviceApi, Track};
 use crate::tracy::{Client, GpuTrack};
 
 /// An interval that overlaps on all of these lanes still reaches the sinks, but not Tracy.
@@ -105,7 +105,7 @@ impl Lanes {
             MAX_LANES => return None,
             _ => format!("{} (lane {})", self.name, index + 1),
         };
-        let track = Track::new(|_| name);
+        let track = Track::new(|_| name, None);
         self.lanes.push(Lane {
             end_ticks: i64::MIN,
             end_ns: 0,

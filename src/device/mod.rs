@@ -16,5 +16,5 @@ mod resolver;
 mod series;
 mod timeline;
 
-pub use crate::record::DeviceApi;
+pub use crate::event::DeviceApi;
 pub use timeline::{Launch, Timeline, TimelineBuilder};

@@ -12,9 +12,9 @@ use super::device_clock::DeviceClock;
 use super::lanes::Lanes;
 use super::resolver::Resolver;
 use crate::error::SetupError;
+use crate::event::{DeviceApi, Loss};
 use crate::live::Live;
 use crate::profiler::{BriefLock, DeviceLaunch, Flush, Profiler, Zone};
-use crate::record::{DeviceApi, Loss};
 use crate::{clock, tracy};
 
 /// With up to this many launches in flight, their details allocate nothing once warm.

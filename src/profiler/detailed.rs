@@ -9,7 +9,7 @@ use super::kernel::KernelData;
 use super::slot::Slot;
 
 use crate::clock;
-use crate::record::{Clock, Facts, Interval, Loss, Track, Work};
+use crate::event::{Clock, Facts, Interval, Loss, Track, Work};
 use crate::text::clip;
 use crate::tracy::{HostZone, MAX_TEXT};
 
@@ -123,7 +123,7 @@ pub(super) fn close(zone: Option<HostZone>, mut state: Box<State>) {
         let (kernel, clock) = (&kernel.info, Clock::Host);
         engine.deliver(
             slot,
-            &Interval {
+            &Interval(crate::event::Event {
                 kernel,
                 clock,
                 track,
@@ -131,7 +131,11 @@ pub(super) fn close(zone: Option<HostZone>, mut state: Box<State>) {
                 duration_ns,
                 facts,
                 counters,
-            },
+                region: None,
+                own_ns: duration_ns,
+                launch_id: 0,
+                text: "",
+            }),
         )
     });
     if state.is_counted {
@@ -172,7 +176,7 @@ impl Tools {
             Sampler::default()
         });
         Self {
-            track: Track::new(|id| name.unwrap_or_else(|| format!("thread {id}"))),
+            track: Track::new(|id| name.unwrap_or_else(|| format!("thread {id}")), None),
             sampler,
         }
     }

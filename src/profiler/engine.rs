@@ -16,7 +16,7 @@ use super::source_dir::SourceDirs;
 use super::warnings::Warnings;
 use crate::clock::Ratio;
 use crate::error::SetupError;
-use crate::record::{Counter, Interval};
+use crate::event::{Counter, Interval};
 use crate::sink::{Accumulator, Outlet, Sink, Statistics};
 use crate::tracy;
 
@@ -113,19 +113,9 @@ impl Engine {
 
     /// Hands a finished interval to the statistics and the sinks, and says whether any took it.
     pub(super) fn deliver(&self, slot: &Slot, interval: &Interval<'_>) -> bool {
-        let Interval {
-            kernel,
-            clock,
-            duration_ns,
-            facts,
-            counters,
-            ..
-        } = *interval;
         let mut taken = self.keeps_statistics;
         if taken {
-            slot.statistics
-                .lock()
-                .record(kernel, clock, duration_ns, facts.work, Some(counters));
+            slot.statistics.lock().record(&interval.0);
         }
         // The lock is busy only while the sinks are being closed, or if a sink launches a kernel.
         if self.has_sinks()
@@ -175,7 +165,11 @@ impl Engine {
         for slot in self.slots.all() {
             merged.merge(&slot.statistics.lock());
         }
-        merged.into_statistics(self.slots.tally())
+        merged.into_statistics(crate::sink::statistics::Overview {
+            tally: self.slots.tally(),
+            complete: self.closed.load(Relaxed),
+            ..Default::default()
+        })
     }
 
     pub(super) fn flush_at_finish(&self, queue: Weak<dyn Flush>) {
@@ -185,4 +179,34 @@ impl Engine {
         }
         queues.push(queue);
     }
+}
+
+pub(super) fn record_plain(
+    statistics: &mut Accumulator,
+    kernel: &'static crate::event::KernelInfo,
+    clock: crate::Clock,
+    ns: u64,
+    work: crate::event::Work,
+) {
+    static TRACK: crate::event::Track = crate::event::Track {
+        id: 0,
+        name: String::new(),
+        queue: None,
+    };
+    statistics.record(&crate::event::Event {
+        kernel,
+        region: None,
+        facts: &crate::event::Facts {
+            work,
+            ..Default::default()
+        },
+        track: &TRACK,
+        clock,
+        start_ns: 0,
+        duration_ns: ns,
+        own_ns: ns,
+        launch_id: 0,
+        text: "",
+        counters: crate::event::CounterValues::NONE,
+    });
 }

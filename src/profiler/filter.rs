@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use glob::{MatchOptions, Pattern};
 
-use crate::record::Place;
+use crate::event::Place;
 
 #[derive(Default)]
 pub(super) struct NameFilter(Vec<Glob>);

@@ -7,7 +7,7 @@ use super::engine::Engine;
 use super::report::Report;
 use super::settings::StatsTarget;
 use super::warnings;
-use crate::record::{Counter, Loss};
+use crate::event::{Counter, Loss};
 
 impl Engine {
     /// A forked child shares the parent's files, and may hold copies of locks that never open.

@@ -9,8 +9,8 @@ use parking_lot::{Mutex, RwLock};
 
 use super::engine::Engine;
 use super::zone::Zone;
+use crate::event::KernelInfo;
 use crate::live::Live;
-use crate::record::KernelInfo;
 use crate::text::clip;
 use crate::tracy::{self, Site};
 
@@ -279,10 +279,12 @@ impl Engine {
             engine: self,
             location,
             info: KernelInfo {
-                id,
+                index: id,
+                id: id.into(),
                 name,
                 file,
                 line: site.line,
+                ..Default::default()
             },
             tag: identity.tag.clone(),
             is_region,

@@ -3,7 +3,7 @@
 use super::detailed::Role;
 use super::kernel::{KernelData, Mode};
 use super::zone::{Open, Zone, ZoneGuard};
-use crate::record::{Clock, Counter, CounterValues, Facts, Interval, Loss, Track, Work};
+use crate::event::{Clock, Counter, CounterValues, Facts, Interval, Loss, Track, Work};
 use crate::tracy::{GpuTrack, Location};
 
 /// A launch that counts as unfinished until it is recorded or lost.
@@ -28,8 +28,8 @@ impl Zone<'_> {
     pub(crate) fn submit_plain(&self) -> Option<DeviceLaunch> {
         let data = self.0.get()?;
         let (kernel, slot) = (data.kernel, data.kernel.engine.slot());
-        let is_plain =
-            kernel.mode == Mode::Plain || (kernel.mode == Mode::Timed && data.facts.work.is_none());
+        let is_plain = kernel.mode == Mode::Plain
+            || (kernel.mode == Mode::Timed && (data.facts.work.flops | data.facts.work.bytes) == 0);
         (is_plain && slot.take_admission()).then(|| {
             slot.lost(Loss::Unfinished).add(1);
             DeviceLaunch { kernel }
@@ -51,8 +51,8 @@ impl Zone<'_> {
             return None;
         }
         slot.lost(Loss::Unfinished).add(1);
-        let needs_facts =
-            engine.has_sinks() || (engine.keeps_statistics && !data.facts.work.is_none());
+        let needs_facts = engine.has_sinks()
+            || (engine.keeps_statistics && (data.facts.work.flops | data.facts.work.bytes) != 0);
         Some((DeviceLaunch { kernel }, needs_facts.then_some(data.facts)))
     }
 
@@ -90,7 +90,13 @@ impl DeviceLaunch {
         if engine.keeps_statistics {
             let mut statistics = slot.statistics.lock();
             for (Self { kernel }, duration_ns, work) in launches {
-                statistics.record(&kernel.info, Clock::Device, duration_ns as u64, work, None);
+                super::engine::record_plain(
+                    &mut statistics,
+                    &kernel.info,
+                    Clock::Device,
+                    duration_ns as u64,
+                    work,
+                );
             }
         }
         slot.lost(Loss::Unfinished).add(-count);
@@ -139,7 +145,7 @@ impl DeviceLaunch {
             let (kernel, clock) = (&kernel.info, Clock::Device);
             engine.deliver(
                 slot,
-                &Interval {
+                &Interval(crate::event::Event {
                     kernel,
                     clock,
                     track,
@@ -147,7 +153,11 @@ impl DeviceLaunch {
                     duration_ns,
                     facts,
                     counters,
-                },
+                    region: None,
+                    own_ns: duration_ns,
+                    launch_id: 0,
+                    text: "",
+                }),
             )
         };
         slot.lost(Loss::Unfinished).add(-1);

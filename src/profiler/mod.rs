@@ -33,9 +33,9 @@ pub(crate) use engine::Flush;
 pub(crate) use launch::DeviceLaunch;
 
 use crate::error::SetupError;
+use crate::event::Counter;
 use crate::executable::Executable;
 use crate::live::Live;
-use crate::record::Counter;
 use crate::sink::Statistics;
 use crate::tracy;
 use engine::Engine;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::record::{Loss, Tally};
+use crate::event::{Loss, Tally};
 
 /// Accounts for every launch: [`launched`](Self::launched) is [`recorded`](Self::recorded) plus
 /// [`lost`](Self::lost). A launch on a device counts once, by its device time.

@@ -13,7 +13,7 @@ use super::admission::Admission;
 use super::brief_lock::BriefLock;
 use super::detailed::Scratch;
 use super::engine::Engine;
-use crate::record::{Loss, Tally};
+use crate::event::{Loss, Tally};
 use crate::sink::{Accumulator, Outlet};
 
 /// A count that one thread writes, so that adding needs no locked instruction.
@@ -101,6 +101,7 @@ impl Slots {
             filtered: self.sum(|slot| &slot.filtered),
             not_in_tracy: self.sum(|slot| &slot.not_in_tracy),
             lost: std::array::from_fn(|at| self.sum(|slot| &slot.lost[at])),
+            ..Tally::default()
         }
     }
 }

@@ -7,8 +7,8 @@ use std::mem::ManuallyDrop;
 use super::detailed::{self, Role, State};
 use super::kernel::{Kernel, KernelData, Mode};
 use super::slot::Slot;
+use crate::event::{Clock, Facts, Loss, Work};
 use crate::live::Live;
-use crate::record::{Clock, Facts, Loss, Work};
 use crate::tracy::HostZone;
 
 /// Describes one launch of a [`Kernel`]. [`run`](Self::run) records it on the host, and the timers in
@@ -97,7 +97,7 @@ impl<'a> Zone<'a> {
     pub fn without_text(self) -> Zone<'static> {
         Zone(self.0.map(|data| ZoneData {
             kernel: data.kernel,
-            facts: data.facts.gathered(),
+            facts: data.facts,
             text: None,
         }))
     }
@@ -177,7 +177,7 @@ impl ZoneData<'_> {
                 (None, Rest::Count(None))
             }
             _ => {
-                return Open::detailed(kernel, facts.gathered(), text, Role::Kernel);
+                return Open::detailed(kernel, facts, text, Role::Kernel);
             }
         };
         Open { zone, rest }
@@ -258,9 +258,13 @@ impl Drop for Open {
 #[inline(never)]
 fn record_timed(kernel: &'static KernelData, slot: &Slot, work: Work, ticks: i64, in_tracy: bool) {
     let ns = kernel.engine.ns_per_tick.of(ticks.max(0)) as u64;
-    slot.statistics
-        .lock()
-        .record(&kernel.info, Clock::Host, ns, work, None);
+    super::engine::record_plain(
+        &mut slot.statistics.lock(),
+        &kernel.info,
+        Clock::Host,
+        ns,
+        work,
+    );
     slot.settle(in_tracy, true, Loss::NoViewer);
 }
 

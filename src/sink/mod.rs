@@ -1,20 +1,21 @@
 //! Consumers of finished launches: your own [`Sink`], and the built-in [`Statistics`].
 
-mod accumulator;
-mod histogram;
 mod outlet;
-mod statistics;
-mod table;
+#[allow(dead_code)]
+pub(crate) mod statistics;
 mod trace;
 
 use std::io;
 use std::sync::Arc;
 
-pub use crate::record::Interval;
-pub use statistics::{KernelStatistics, Statistics};
+pub use crate::event::Interval;
+pub use statistics::{
+    KernelStatistics, MemoryStatistics, QueueStatistics, RegionStatistics, ShapeStatistics,
+    Statistics,
+};
 
-pub(crate) use accumulator::Accumulator;
 pub(crate) use outlet::Outlet;
+pub(crate) use statistics::Accumulator;
 pub(crate) use trace::TraceFile;
 
 use crate::executable::Executable;

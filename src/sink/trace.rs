@@ -97,7 +97,7 @@ impl Sink for TraceFile {
 
 /// The rest of a complete event, written in place so that a launch allocates nothing.
 fn write_fields(out: &mut Vec<u8>, interval: &Interval<'_>) -> io::Result<()> {
-    for (key, ns) in [("ts", interval.start_ns), ("dur", interval.duration_ns)] {
+    for (key, ns) in [("ts", interval.0.start_ns), ("dur", interval.0.duration_ns)] {
         write!(out, r#","{key}":{}.{:03}"#, ns / 1000, ns % 1000)?;
     }
     write_text(out, r#","cat":"#, interval.clock().name())?;

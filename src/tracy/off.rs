@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::{Answer, Site};
-use crate::record::{Counter, DeviceApi};
+use crate::event::{Counter, DeviceApi};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Client;

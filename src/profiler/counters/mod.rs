@@ -9,7 +9,7 @@ mod perf;
 use std::fmt::Write;
 use std::io;
 
-use crate::record::{Counter, CounterValues};
+use crate::event::{Counter, CounterValues};
 use crate::text::printable;
 
 const MAX_SETS: usize = 16;

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::Reading;
-use crate::record::Counter;
+use crate::event::Counter;
 
 pub(super) enum Group {}
 

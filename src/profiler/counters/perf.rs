@@ -8,7 +8,7 @@ use perf_event::events::{Hardware, Software};
 use perf_event::{Builder, ReadFormat};
 
 use super::Reading;
-use crate::record::Counter;
+use crate::event::Counter;
 
 /// Counters that the kernel starts, stops and reads together.
 pub(super) struct Group {

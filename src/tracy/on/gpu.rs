@@ -8,7 +8,7 @@ use super::call::in_register;
 use super::location::MAX_NAME;
 use super::{Client, Location};
 use crate::clock;
-use crate::record::DeviceApi;
+use crate::event::DeviceApi;
 use crate::text::printable;
 
 /// We take context ids from 255 downwards. The application's own count up from 0.

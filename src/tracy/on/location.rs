@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tracy_client::sys;
 
 use super::Client;
-use crate::record::Counter;
+use crate::event::Counter;
 use crate::text::printable;
 use crate::tracy::Site;
 

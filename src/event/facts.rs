@@ -1,0 +1,77 @@
+//! What a caller says about one launch.
+
+use std::fmt;
+
+/// Everything that the caller said about one launch.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Facts {
+    pub(crate) work: Work,
+    pub(crate) workgroups: Option<[u32; 3]>,
+    pub(crate) shape: Shape,
+    pub(crate) place: Place,
+}
+
+impl Facts {
+    /// The shape that the statistics file the launch under: the given one, or else its workgroups.
+    pub(crate) fn shape_or_workgroups(&self) -> Shape {
+        match self.workgroups {
+            Some(count) if self.shape.is_empty() => Shape::new(&count.map(|n| n as usize)),
+            _ => self.shape,
+        }
+    }
+}
+
+/// The work that one launch does. Zero means that it was not given.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Work {
+    pub(crate) flops: u64,
+    pub(crate) bytes: u64,
+}
+
+/// Where a launch happens.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Place {
+    pub(crate) device_ordinal: u32,
+    pub(crate) queue: u32,
+    /// The command buffer's id, and the command's index in it.
+    pub(crate) command: Option<(u64, u32)>,
+}
+
+/// The size of a launch's problem, such as a matrix product's three extents.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Shape {
+    rank: usize,
+    /// Zero beyond the rank.
+    extents: [usize; Self::MAX_RANK],
+}
+
+impl Shape {
+    pub(crate) const MAX_RANK: usize = 8;
+
+    /// Copies the first [`MAX_RANK`](Self::MAX_RANK) of `given`.
+    #[inline]
+    pub(crate) fn new(given: &[usize]) -> Self {
+        Self {
+            rank: given.len().min(Self::MAX_RANK),
+            extents: std::array::from_fn(|axis| given.get(axis).copied().unwrap_or(0)),
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rank == 0
+    }
+
+    pub(crate) fn extents(&self) -> &[usize] {
+        &self.extents[..self.rank]
+    }
+}
+
+/// As in `8x384x384`.
+impl fmt::Display for Shape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (axis, extent) in self.extents().iter().enumerate() {
+            write!(f, "{}{extent}", if axis == 0 { "" } else { "x" })?;
+        }
+        Ok(())
+    }
+}

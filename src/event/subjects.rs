@@ -1,0 +1,91 @@
+//! What events are about: kernels, regions and tracks.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::kinds::DeviceApi;
+
+/// What identifies a kernel, or the name of a region, in every output.
+#[derive(Debug, Default)]
+pub(crate) struct KernelInfo {
+    /// Counts up from 0 within one profiler.
+    pub(crate) index: u32,
+    /// A hash of everything that makes it this kernel, which is the same from run to run.
+    pub(crate) id: u64,
+    /// The name that it has as long as no other kernel has it too.
+    pub(crate) name: Box<str>,
+    /// The path as the executable records it, or the identifier that stands in for it.
+    pub(crate) file: Box<str>,
+    pub(crate) line: u32,
+    pub(crate) tag: Box<str>,
+    pub(crate) is_region: bool,
+    /// The name that it was given because an earlier kernel had `name`.
+    pub(crate) renamed: Option<Box<str>>,
+    /// The name with the identifier, once another kernel has `name`.
+    pub(crate) with_identifier: OnceLock<Box<str>>,
+    /// The name with a hash, once another kernel has the identifier too.
+    pub(crate) with_hash: OnceLock<Box<str>>,
+}
+
+impl KernelInfo {
+    /// The name for outputs that cannot rename: Tracy, the trace and sinks. It never changes.
+    pub(crate) fn label(&self) -> &str {
+        self.renamed.as_ref().unwrap_or(&self.name)
+    }
+
+    /// The name for the statistics, which does not depend on the order of loading.
+    pub(crate) fn distinct_name(&self) -> &str {
+        let suffixed = self.with_hash.get().or(self.with_identifier.get());
+        suffixed.unwrap_or(&self.name)
+    }
+}
+
+/// A node of the tree of regions: a region's name, at one place in the tree.
+#[derive(Debug)]
+pub(crate) struct Region {
+    /// Counts up from 0 within one profiler. A parent's is lower than its children's.
+    pub(crate) index: u32,
+    pub(crate) parent: Option<&'static Region>,
+    pub(crate) name: &'static str,
+}
+
+impl Region {
+    /// This region, and then each one that encloses it.
+    pub(crate) fn ancestry(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |region| region.parent)
+    }
+
+    /// The names from the outermost region down to this one.
+    pub(crate) fn path(&self) -> Vec<&'static str> {
+        let mut names: Vec<_> = self.ancestry().map(|region| region.name).collect();
+        names.reverse();
+        names
+    }
+}
+
+/// A row of a timeline view, on which nothing overlaps: a thread, or one lane of a device's queue.
+#[derive(Debug)]
+pub(crate) struct Track {
+    /// Unique in the process.
+    pub(crate) id: u64,
+    pub(crate) name: String,
+    /// `None` for a thread.
+    pub(crate) queue: Option<Queue>,
+}
+
+/// The queue or stream that a track is a lane of.
+#[derive(Clone, Debug)]
+pub(crate) struct Queue {
+    pub(crate) name: String,
+    pub(crate) api: DeviceApi,
+}
+
+impl Track {
+    /// A track with a new id, which `name` is told.
+    pub(crate) fn new(name: impl FnOnce(u64) -> String, queue: Option<Queue>) -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        let id = NEXT.fetch_add(1, Ordering::Relaxed);
+        let name = name(id);
+        Self { id, name, queue }
+    }
+}

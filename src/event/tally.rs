@@ -1,0 +1,34 @@
+//! The account of a profiler's launches.
+
+use super::kinds::Loss;
+
+/// What became of a profiler's launches.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tally {
+    pub(crate) recorded: u64,
+    pub(crate) filtered: u64,
+    /// Recorded by a sink, but not sent to Tracy.
+    pub(crate) not_in_tracy: u64,
+    /// Recorded, but left out of the trace file while that was stalled.
+    pub(crate) not_in_trace: u64,
+    /// Recorded with its true duration, but drawn at its launch for want of a usable reading.
+    pub(crate) unaligned: u64,
+    /// Recorded without some of the counters that were asked for.
+    pub(crate) uncounted: u64,
+    pub(crate) lost: [u64; Loss::ALL.len()],
+}
+
+impl Tally {
+    pub(crate) fn launched(&self) -> u64 {
+        self.recorded + self.lost.iter().sum::<u64>()
+    }
+
+    /// The causes that lost anything.
+    pub(crate) fn losses(&self) -> impl Iterator<Item = (Loss, u64)> {
+        Loss::ALL
+            .iter()
+            .copied()
+            .zip(self.lost)
+            .filter(|&(_, count)| count > 0)
+    }
+}

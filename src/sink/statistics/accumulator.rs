@@ -1,0 +1,313 @@
+//! Running totals. Each thread has its own, and a reader merges them.
+//!
+//! A launch is added to one histogram only, that of its shape. A kernel's figures are summed from
+//! its shapes when they are read, so the two always agree.
+
+use std::hash::Hash;
+use std::ops::Deref;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+
+use super::figures::{Figures, Rate, Totals};
+use super::histogram::{Forest, Histogram};
+use crate::event::{Clock, CounterValues, Event, KernelInfo, Region, Shape};
+
+// Whatever comes after one of these limits is summed under the key `None`, and shown as `other`.
+const MAX_SHAPES_EACH: u16 = 1_024;
+const MAX_SHAPES: usize = 32_768;
+const MAX_PLACEMENTS: usize = 65_536;
+const MAX_QUEUES: usize = 1_024;
+
+/// What a row is about.
+#[derive(Clone, Copy)]
+pub(super) enum Subject {
+    Kernel(&'static KernelInfo, Clock),
+    Region(&'static Region),
+}
+
+pub(super) struct Series {
+    totals: Totals,
+    histogram: Histogram,
+}
+
+pub(super) struct Row {
+    pub(super) subject: Subject,
+    /// The events that had no shape.
+    pub(super) unshaped: Series,
+    pub(super) counters: Option<Box<CounterValues>>,
+    shapes: u16,
+    /// Where its latest event went in `shapes` and `placements`, which is where the next may go.
+    latest_shape: u32,
+    latest_placement: u32,
+}
+
+/// The launches of one kernel directly in one region.
+#[derive(Clone, Copy)]
+pub(super) struct Placement {
+    pub(super) region: &'static Region,
+    pub(super) count: u64,
+    pub(super) total_ns: u64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Activity {
+    pub(super) busy_ns: u64,
+    pub(super) first_ns: u64,
+    pub(super) last_ns: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Accumulator {
+    /// For each kernel's index, one more than its place in `rows` on each clock, or 0. Then the same
+    /// for the region of that index.
+    places: Vec<[u32; Clock::ALL.len() + 1]>,
+    pub(super) rows: Vec<Row>,
+    /// By row and shape.
+    pub(super) shapes: IndexMap<(u32, Option<Shape>), Series, RandomState>,
+    /// By the region's index, the clock and the kernel's row.
+    pub(super) placements: IndexMap<(u32, Clock, Option<u32>), Placement, RandomState>,
+    pub(super) queues: IndexMap<String, Activity, RandomState>,
+    forest: Forest,
+}
+
+impl Accumulator {
+    #[inline]
+    pub(crate) fn record(&mut self, event: &Event<'_>) {
+        let (ns, work) = (event.duration_ns, event.facts.work);
+        let subject = match event.region {
+            Some(region) if event.kernel.is_region => Subject::Region(region),
+            _ => Subject::Kernel(event.kernel, event.clock),
+        };
+        let row = self.row(subject);
+        let (series, forest) = self.series(row, Some(event.facts.shape_or_workgroups()));
+        forest.add(&mut series.histogram, ns, 1);
+        series.totals.add(&Totals {
+            count: 1,
+            total_ns: ns,
+            self_ns: if event.clock == Clock::Host {
+                event.own_ns
+            } else {
+                ns
+            },
+            min_ns: ns,
+            max_ns: ns,
+            squares: u128::from(ns) * u128::from(ns),
+            flops: Rate::new(work.flops, ns),
+            bytes: Rate::new(work.bytes, ns),
+        });
+        if event.counters.iter().next().is_some() {
+            self.add_counters(row, event.counters);
+        }
+        if let (Subject::Kernel(..), Some(region)) = (subject, event.region) {
+            let launch = Placement {
+                region,
+                count: 1,
+                total_ns: ns,
+            };
+            self.add_placement(Some(row), event.clock, launch);
+        }
+        if let Some(queue) = &event.track.queue {
+            let activity = Activity {
+                busy_ns: event.own_ns,
+                first_ns: event.start_ns,
+                last_ns: event.start_ns.saturating_add(ns),
+            };
+            self.add_activity(&queue.name, activity);
+        }
+    }
+
+    pub(crate) fn merge(&mut self, other: &Self) {
+        self.merge_from(|| other);
+    }
+
+    /// Takes the lock only to copy one entry at a time, so that its thread can go on launching.
+    pub(crate) fn merge_in_pieces(&mut self, other: &Mutex<Self>) {
+        self.merge_from(|| other.lock());
+    }
+
+    /// Entries never move, so one that is added meanwhile is either merged whole or left out.
+    fn merge_from<Other: Deref<Target = Self>>(&mut self, open: impl Fn() -> Other) {
+        let rows = (0..).map_while(|at| {
+            let other = open();
+            let row = other.rows.get(at)?;
+            Some((
+                row.subject,
+                other.figures(&row.unshaped),
+                row.counters.clone(),
+            ))
+        });
+        for (subject, figures, counters) in rows {
+            let row = self.add_figures(subject, Some(Shape::default()), &figures);
+            if let Some(counters) = counters {
+                self.add_counters(row, &counters);
+            }
+        }
+        let shapes = (0..).map_while(|at| {
+            let other = open();
+            let (&(row, shape), series) = other.shapes.get_index(at)?;
+            Some((other.subject(row), shape, other.figures(series)))
+        });
+        for (subject, shape, figures) in shapes {
+            self.add_figures(subject, shape, &figures);
+        }
+        let placements = (0..).map_while(|at| {
+            let other = open();
+            let (&(_, clock, row), &placement) = other.placements.get_index(at)?;
+            Some((row.map(|row| other.subject(row)), clock, placement))
+        });
+        for (kernel, clock, placement) in placements {
+            let row = kernel.map(|kernel| self.row(kernel));
+            self.add_placement(row, clock, placement);
+        }
+        let queues = (0..).map_while(|at| {
+            let other = open();
+            let (name, &activity) = other.queues.get_index(at)?;
+            Some((name.clone(), activity))
+        });
+        queues.for_each(|(name, activity)| self.add_activity(&name, activity));
+    }
+
+    pub(super) fn subject(&self, row: u32) -> Subject {
+        self.rows[row as usize].subject
+    }
+
+    /// A copy, whose histogram is in no order.
+    pub(super) fn figures(&self, series: &Series) -> Figures {
+        Figures {
+            totals: series.totals,
+            histogram: self.forest.buckets(&series.histogram).into(),
+        }
+    }
+
+    #[inline]
+    fn row(&mut self, subject: Subject) -> u32 {
+        let (index, kind) = match subject {
+            Subject::Kernel(kernel, clock) => (kernel.index as usize, clock as usize),
+            Subject::Region(region) => (region.index as usize, Clock::ALL.len()),
+        };
+        if index >= self.places.len() {
+            self.places.resize(index + 1, Default::default());
+        }
+        if self.places[index][kind] == 0 {
+            self.rows.push(Row {
+                subject,
+                unshaped: Series::new(&mut self.forest),
+                counters: None,
+                shapes: 0,
+                latest_shape: 0,
+                latest_placement: 0,
+            });
+            self.places[index][kind] = self.rows.len() as u32;
+        }
+        self.places[index][kind] - 1
+    }
+
+    #[inline]
+    fn series(&mut self, at: u32, shape: Option<Shape>) -> (&mut Series, &mut Forest) {
+        let Self {
+            rows,
+            shapes,
+            forest,
+            ..
+        } = self;
+        let row = &mut rows[at as usize];
+        if shape.as_ref().is_some_and(Shape::is_empty) {
+            return (&mut row.unshaped, forest);
+        }
+        let found = find(shapes, &(at, shape), row.latest_shape).unwrap_or_else(|| {
+            let has_room = row.shapes < MAX_SHAPES_EACH && shapes.len() < MAX_SHAPES;
+            let shape = shape.filter(|_| has_room);
+            row.shapes += u16::from(shape.is_some());
+            insert(shapes, (at, shape), || Series::new(forest))
+        });
+        row.latest_shape = found as u32;
+        (&mut shapes[found], forest)
+    }
+
+    fn add_figures(&mut self, subject: Subject, shape: Option<Shape>, figures: &Figures) -> u32 {
+        let row = self.row(subject);
+        let (series, forest) = self.series(row, shape);
+        series.totals.add(&figures.totals);
+        for &(ns, count) in &figures.histogram {
+            forest.add(&mut series.histogram, ns, count);
+        }
+        row
+    }
+
+    fn add_counters(&mut self, row: u32, counters: &CounterValues) {
+        self.rows[row as usize]
+            .counters
+            .get_or_insert_default()
+            .add(counters);
+    }
+
+    #[inline]
+    fn add_placement(&mut self, kernel: Option<u32>, clock: Clock, more: Placement) {
+        let Self {
+            rows, placements, ..
+        } = self;
+        let latest = match kernel {
+            Some(row) => &mut rows[row as usize].latest_placement,
+            None => &mut 0,
+        };
+        let region = more.region.index;
+        let found = find(placements, &(region, clock, kernel), *latest).unwrap_or_else(|| {
+            let kernel = kernel.filter(|_| placements.len() < MAX_PLACEMENTS);
+            let none = Placement {
+                count: 0,
+                total_ns: 0,
+                ..more
+            };
+            insert(placements, (region, clock, kernel), || none)
+        });
+        *latest = found as u32;
+        let sum = &mut placements[found];
+        sum.count += more.count;
+        sum.total_ns = sum.total_ns.saturating_add(more.total_ns);
+    }
+
+    fn add_activity(&mut self, name: &str, more: Activity) {
+        let is_listed = self.queues.len() < MAX_QUEUES || self.queues.contains_key(name);
+        let name = if is_listed { name } else { "other" };
+        let Some(sum) = self.queues.get_mut(name) else {
+            self.queues.insert(name.to_owned(), more);
+            return;
+        };
+        sum.busy_ns = sum.busy_ns.saturating_add(more.busy_ns);
+        sum.first_ns = sum.first_ns.min(more.first_ns);
+        sum.last_ns = sum.last_ns.max(more.last_ns);
+    }
+}
+
+impl Series {
+    fn new(forest: &mut Forest) -> Self {
+        Self {
+            totals: Totals::default(),
+            histogram: forest.new_histogram(),
+        }
+    }
+}
+
+/// Where `key` is in `map`. A right `guess` saves the hash.
+#[inline]
+fn find<K: Hash + Eq, V>(map: &IndexMap<K, V, RandomState>, key: &K, guess: u32) -> Option<usize> {
+    match map.get_index(guess as usize) {
+        Some((guessed, _)) if guessed == key => Some(guess as usize),
+        _ => map.get_index_of(key),
+    }
+}
+
+/// Where `key` is in `map`, once it has been added if need be.
+#[cold]
+fn insert<K: Hash + Eq, V>(
+    map: &mut IndexMap<K, V, RandomState>,
+    key: K,
+    new: impl FnOnce() -> V,
+) -> usize {
+    let entry = map.entry(key);
+    let at = entry.index();
+    entry.or_insert_with(new);
+    at
+}
