@@ -262,6 +262,19 @@ impl Timeline {
         (enqueue(launch.is_some()), launch)
     }
 
+    /// Runs `enqueue` in the host zone of a launch that has been [submitted](Self::submit).
+    #[cfg(feature = "cuda")]
+    pub(crate) fn enqueue<R>(
+        &self,
+        zone: Zone<'_>,
+        _launch: Option<&Launch>,
+        enqueue: impl FnOnce() -> R,
+    ) -> R {
+        let zone = self.on_queue(zone);
+        let _host_zone = zone.passes_filter().then(|| zone.enter_enqueue());
+        enqueue()
+    }
+
     /// Gives a launch its raw timestamps, in any order of launches. They reach Tracy and the sinks at
     /// the next [`flush`](Self::flush).
     #[inline(always)]

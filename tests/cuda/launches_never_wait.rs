@@ -37,8 +37,44 @@ fn a_five_millisecond_kernel_gets_a_five_millisecond_zone() {
         );
         assert!(host[0].end < device[0].start, "{host:?} {device:?}");
         let track = &run.capture.gpu_tracks[0];
-        assert_eq!((&*track.name, &*track.api), ("CUDA 0 stream 0", "CUDA"));
+        assert_eq!(track.name, "CUDA 0 stream 0 (kernelscope stand-in)");
+        assert_eq!(track.api, "CUDA");
     }
+}
+
+#[test]
+fn the_host_zone_holds_none_of_the_timers_own_calls() {
+    let run = with_stand_in().env("STAND_IN_CALL_MS", "10").run(|| {
+        let rig = Rig::new();
+        let (timer, kernel) = (rig.timer(), rig.profiler.kernel("nothing"));
+        for _ in 0..5 {
+            timer.launch(kernel, || Ok::<_, ()>(())).unwrap();
+        }
+        timer.finish();
+        rig.expect(5, 0);
+    });
+    let zones = run.capture.zones_of("nothing");
+    let shortest = zones.iter().map(|zone| zone.duration()).min();
+    assert!(shortest.unwrap() < 10_000_000, "{zones:?}");
+}
+
+#[test]
+fn each_of_two_concurrent_finishes_waits_for_the_work() {
+    with_stand_in().without_server().run(|| {
+        let rig = Rig::new();
+        let timer = rig.timer();
+        let spin = || rig.kernels.spin(&rig.stream, Duration::from_millis(500));
+        timer.launch(rig.profiler.kernel("spin"), spin).unwrap();
+        let finish = || {
+            timer.finish();
+            assert_eq!(rig.profiler.statistics().kernels()[0].count(), 1);
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(finish);
+            std::thread::sleep(Duration::from_millis(50));
+            finish();
+        });
+    });
 }
 
 #[test]
@@ -76,7 +112,7 @@ fn a_thousand_tiny_kernels_cost_a_few_calls_each_and_no_wait() {
         let waits = calls(c"waits");
         pause(true);
         rig.increment(&timer, 1000);
-        // Launching: two events each. The rest are clock readings and polls.
+        // Launching: two events each. The rest are probes and polls.
         assert!((2000..2500).contains(&calls(c"cuEventRecord")));
         pause(false);
         rig.stream.synchronize().unwrap();

@@ -50,7 +50,10 @@ fn addresses_then_constants_reach_the_kernel_and_zones_have_its_source() {
     });
     let zones = run.capture.gpu_zones_of(AXPY);
     assert_eq!(zones.len(), 3);
-    assert_eq!(run.capture.gpu_tracks[0].name, "CUDA 1 stream 0");
+    assert_eq!(
+        run.capture.gpu_tracks[0].name,
+        "CUDA 1 stream 0 (kernelscope stand-in)"
+    );
     assert!(run.capture.source_line(zones[0]).unwrap().contains(AXPY));
 }
 

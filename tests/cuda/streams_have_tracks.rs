@@ -3,7 +3,7 @@
 use std::sync::Barrier;
 
 use kernelscope::device::cuda::CudaTimer;
-use kernelscope::device::cuda::cudarc::driver::{CudaContext, result};
+use kernelscope::device::cuda::cudarc::driver::{CudaContext, result, sys};
 
 use crate::install::with_stand_in;
 use crate::rig::Rig;
@@ -42,8 +42,8 @@ fn each_stream_has_a_track_whether_safe_or_raw() {
     assert_eq!(
         tracks(&run),
         [
-            ("CUDA 0 stream 0", 1),
-            ("CUDA 0 stream 1", 2),
+            ("CUDA 0 stream 0 (kernelscope stand-in)", 1),
+            ("CUDA 0 stream 1 (kernelscope stand-in)", 2),
             ("copies", 3)
         ]
     );
@@ -71,7 +71,8 @@ fn per_thread_streams_are_kept_apart_and_an_ended_threads_track_is_reused() {
         timer.finish();
         rig.expect(1500, 0);
     });
-    let names = [0, 1, 2].map(|thread| format!("CUDA 0 stream 0 thread {thread}"));
+    let names =
+        [0, 1, 2].map(|thread| format!("CUDA 0 stream 0 (kernelscope stand-in) thread {thread}"));
     assert_eq!(tracks(&run), names.each_ref().map(|name| (&**name, 500)));
 }
 
@@ -113,6 +114,32 @@ fn the_threads_current_context_is_left_as_it_was() {
 }
 
 #[test]
+fn a_green_contexts_stream_is_timed_on_cuda_12_and_13() {
+    for version in ["12080", "13000"] {
+        let scenario = with_stand_in().without_server();
+        scenario.env("STAND_IN_VERSION", version).run(|| {
+            let rig = Rig::new();
+            let mut stream = std::ptr::null_mut();
+            // The stand-in has one green context, with this handle.
+            let green = std::ptr::without_provenance_mut(0x200);
+            // SAFETY: `stream` may be overwritten, and then lasts as long as the process.
+            let timer = unsafe {
+                let created = sys::cuGreenCtxStreamCreate(&mut stream, green, 1, 0);
+                created.result().unwrap();
+                CudaTimer::from_raw(&rig.profiler, stream)
+            };
+            let work = || {
+                std::thread::sleep(std::time::Duration::from_micros(100));
+                Ok::<_, ()>(())
+            };
+            timer.launch(rig.profiler.kernel("green"), work).unwrap();
+            timer.finish();
+            rig.expect(1, 0);
+        });
+    }
+}
+
+#[test]
 fn the_filter_sees_the_device_and_the_queue() {
     let scenario = with_stand_in().env("KERNELSCOPE_DEVICE_ORDINAL", "1");
     let run = scenario.env("KERNELSCOPE_QUEUE", "7").run(|| {
@@ -135,5 +162,8 @@ fn the_filter_sees_the_device_and_the_queue() {
         }
         assert_eq!(rig.expect(2, 0).filtered(), 2);
     });
-    assert_eq!(tracks(&run), [("CUDA 1 stream 7", 1), ("said", 1)]);
+    assert_eq!(
+        tracks(&run),
+        [("CUDA 1 stream 7 (kernelscope stand-in)", 1), ("said", 1)]
+    );
 }

@@ -3,9 +3,10 @@
 //! They go through cudarc's `result` layer, since its safe calls consume the application's deferred
 //! errors. None needs a particular CUDA version or linking mode.
 
+use std::ffi::{CStr, c_int};
 use std::marker::PhantomData;
 use std::ptr::null_mut;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 
 use cudarc::driver::sys::{self, CUresult, CUstreamCaptureMode, CUstreamCaptureStatus};
 use cudarc::driver::{CudaStream, DriverError, result};
@@ -13,17 +14,18 @@ use cudarc::driver::{CudaStream, DriverError, result};
 /// The address that stands for the calling thread's own stream.
 const PER_THREAD: usize = 2;
 
-/// A timing event. It is not `Clone`, so it is alive until [`Bound::destroy`] takes it.
-pub(super) struct Event(sys::CUevent);
+/// A timing event. It is alive until [`Bound::destroy`].
+#[derive(Clone, Copy)]
+pub(super) struct CudaEvent(sys::CUevent);
 
 // SAFETY: the driver accepts its handles from any thread.
-unsafe impl Send for Event {}
+unsafe impl Send for CudaEvent {}
 
 /// The caller's stream, its context, and an idle stream of ours for reading the clock.
 pub(super) struct Target {
     stream: sys::CUstream,
     context: Result<sys::CUcontext, DriverError>,
-    idle: Option<sys::CUstream>,
+    idle: Result<sys::CUstream, DriverError>,
     _owner: Option<Arc<CudaStream>>,
 }
 
@@ -45,7 +47,9 @@ impl Target {
         let mut context = null_mut();
         // SAFETY: the caller vouches for the stream.
         let found = unsafe { sys::cuStreamGetCtx(stream, &mut context) }.result();
-        Self::open(stream, found.map(|()| context), None)
+        // SAFETY: as above.
+        let green = |error| unsafe { green_context(stream) }.ok_or(error);
+        Self::open(stream, found.map(|()| context).or_else(green), None)
     }
 
     fn open(
@@ -56,14 +60,13 @@ impl Target {
         let mut target = Self {
             stream,
             context,
-            idle: None,
+            idle: Err(DriverError(CUresult::CUDA_ERROR_NOT_INITIALIZED)),
             _owner: owner,
         };
         // A non-blocking stream has no implicit tie to the legacy stream, or to any capture.
         target.idle = target
             .bind()
-            .and_then(|_bound| result::stream::create(result::stream::StreamKind::NonBlocking))
-            .ok();
+            .and_then(|_bound| result::stream::create(result::stream::StreamKind::NonBlocking));
         target
     }
 
@@ -99,7 +102,7 @@ impl Target {
 
 impl Drop for Target {
     fn drop(&mut self) {
-        if let (Some(idle), Ok(_bound)) = (self.idle, self.bind()) {
+        if let (Ok(idle), Ok(_bound)) = (self.idle, self.bind()) {
             // SAFETY: the stream is ours, and this is its last use.
             let _ = unsafe { result::stream::destroy(idle) };
         }
@@ -115,13 +118,14 @@ pub(super) struct Bound<'a> {
 }
 
 impl Bound<'_> {
-    pub fn device_ordinal(&self) -> Option<u32> {
+    /// The device's ordinal, and its name if the driver gives one.
+    pub fn device(&self) -> Option<(u32, Option<String>)> {
         let mut device = 0;
         // SAFETY: `device` may be overwritten.
         unsafe { sys::cuCtxGetDevice(&mut device) }.result().ok()?;
-        (0..result::device::get_count().ok()?)
-            .find(|&ordinal| result::device::get(ordinal) == Ok(device))
-            .map(i32::cast_unsigned)
+        let mut ordinals = 0..result::device::get_count().ok()?;
+        let ordinal = ordinals.find(|&ordinal| result::device::get(ordinal) == Ok(device))?;
+        Some((ordinal.cast_unsigned(), device_name(device)))
     }
 
     /// Whether an event recorded now would join a capture, or break one.
@@ -135,40 +139,42 @@ impl Bound<'_> {
         }
     }
 
-    pub fn create(&self) -> Result<Event, DriverError> {
-        result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT).map(Event)
+    pub fn create(&self) -> Result<CudaEvent, DriverError> {
+        result::event::create(sys::CUevent_flags::CU_EVENT_DEFAULT).map(CudaEvent)
     }
 
-    pub fn destroy(&self, event: Event) {
+    /// # Safety
+    ///
+    /// No copy of `event` is used afterwards.
+    pub unsafe fn destroy(&self, event: CudaEvent) {
         // SAFETY: the event is alive. If it is pending, the driver frees it later, without waiting.
         let _ = unsafe { result::event::destroy(event.0) };
     }
 
     /// Records `event` on the caller's stream.
-    pub fn record(&self, event: &Event) -> Result<(), DriverError> {
+    pub fn record(&self, event: CudaEvent) -> Result<(), DriverError> {
         // SAFETY: the event is alive, and the stream is valid during a launch.
         unsafe { result::event::record(event.0, self.target.stream) }
     }
 
-    /// Records `event` on the idle stream, where it happens at once. Says whether that worked.
-    pub fn record_now(&self, event: &Event) -> bool {
+    /// Records `event` on the idle stream, where it happens at once.
+    pub fn record_on_idle_stream(&self, event: CudaEvent) -> Result<(), DriverError> {
         // SAFETY: the event is alive, and the idle stream lives as long as the target.
-        let record = |idle| unsafe { result::event::record(event.0, idle) }.is_ok();
-        self.target.idle.is_some_and(record)
+        unsafe { result::event::record(event.0, self.target.idle?) }
     }
 
-    /// Waits until `event` has happened. A failure shows when the event is read.
-    pub fn wait(&self, event: &Event) {
+    /// Waits until `event` has happened.
+    pub fn wait(&self, event: CudaEvent) -> Result<(), DriverError> {
         // SAFETY: the event is alive.
-        let _ = unsafe { result::event::synchronize(event.0) };
+        unsafe { result::event::synchronize(event.0) }
     }
 
     /// Milliseconds from one event to another, or `None` until both have happened. Never waits.
-    pub fn elapsed(&self, from: &Event, to: &Event) -> Result<Option<f32>, DriverError> {
+    pub fn elapsed(&self, from: CudaEvent, to: CudaEvent) -> Result<Option<f32>, DriverError> {
         let mut ms = 0.0;
         // SAFETY: both events are alive, and `ms` may be overwritten.
         let elapsed = unsafe {
-            match old_elapsed_time() {
+            match *OLD_ELAPSED_TIME {
                 Some(call) => call(&mut ms, from.0, to.0).result().map(|()| ms),
                 None => result::event::elapsed(from.0, to.0),
             }
@@ -194,29 +200,68 @@ impl Drop for Bound<'_> {
     }
 }
 
+/// Looks a function up in the driver itself. cudarc declares only those of the CUDA version that it
+/// was built for, and panics if the installed driver lacks one.
+///
+/// # Safety
+///
+/// `F` is the function's type.
+unsafe fn function<F: Copy>(name: &str) -> Option<F> {
+    static DRIVER: LazyLock<Option<libloading::Library>> = LazyLock::new(|| {
+        let file = if cfg!(windows) {
+            "nvcuda.dll"
+        } else {
+            "libcuda.so.1"
+        };
+        // SAFETY: the driver is loaded already, so nothing runs.
+        unsafe { libloading::Library::new(file) }.ok()
+    });
+    // SAFETY: the caller vouches for the type, and the library is never unloaded.
+    Some(*unsafe { DRIVER.as_ref()?.get(name.as_bytes()) }.ok()?)
+}
+
 type ElapsedTime = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> CUresult;
 
-/// `cuEventElapsedTime`, on a driver older than 12.8.
-///
-/// Built for CUDA 13, as it is when no toolkit is installed, cudarc calls `cuEventElapsedTime_v2`
-/// and panics on those drivers, which lack it.
-fn old_elapsed_time() -> Option<ElapsedTime> {
-    const LIBRARY: &str = if cfg!(windows) {
-        "nvcuda.dll"
-    } else {
-        "libcuda.so.1"
-    };
-    static FOUND: OnceLock<Option<(ElapsedTime, libloading::Library)>> = OnceLock::new();
-    // SAFETY: the library is the driver, which is loaded already. The symbol has this signature in
-    // every version, and the library is kept beside it.
-    let found = FOUND.get_or_init(|| unsafe {
-        let mut version = 0;
+/// `cuEventElapsedTime`, on a driver older than 12.8. Built for CUDA 13, as it is when no toolkit is
+/// installed, cudarc calls `cuEventElapsedTime_v2`, which those drivers lack.
+static OLD_ELAPSED_TIME: LazyLock<Option<ElapsedTime>> = LazyLock::new(|| {
+    let mut version = 0;
+    // SAFETY: `version` may be overwritten, and the function has this type in every version.
+    unsafe {
         sys::cuDriverGetVersion(&mut version).result().ok()?;
-        if version >= 12080 {
-            return None;
+        function("cuEventElapsedTime").filter(|_| version < 12080)
+    }
+});
+
+fn device_name(device: sys::CUdevice) -> Option<String> {
+    type GetName = unsafe extern "C" fn(*mut u8, c_int, sys::CUdevice) -> CUresult;
+    let mut name = [0; 256];
+    // SAFETY: this is the function's type, and `name` has the room that it is told of.
+    let found = unsafe { function::<GetName>("cuDeviceGetName")?(name.as_mut_ptr(), 255, device) };
+    found.result().ok()?;
+    let name = CStr::from_bytes_until_nul(&name).ok()?;
+    Some(name.to_string_lossy().into_owned())
+}
+
+/// The context of a stream that belongs to a green context, which is a share of a device's
+/// multiprocessors. On CUDA 12, `cuStreamGetCtx` refuses such a stream.
+///
+/// # Safety
+///
+/// `stream` is valid.
+unsafe fn green_context(stream: sys::CUstream) -> Option<sys::CUcontext> {
+    type Green = *mut std::ffi::c_void;
+    type GetBoth = unsafe extern "C" fn(sys::CUstream, *mut sys::CUcontext, *mut Green) -> CUresult;
+    type Convert = unsafe extern "C" fn(*mut sys::CUcontext, Green) -> CUresult;
+    let (mut context, mut green) = (null_mut(), null_mut());
+    // SAFETY: these are the functions' types, and they write only to the locals.
+    unsafe {
+        let get_both: GetBoth = function("cuStreamGetCtx_v2")?;
+        let convert: Convert = function("cuCtxFromGreenCtx")?;
+        get_both(stream, &mut context, &mut green).result().ok()?;
+        if !green.is_null() {
+            convert(&mut context, green).result().ok()?;
         }
-        let library = libloading::Library::new(LIBRARY).ok()?;
-        Some((*library.get(b"cuEventElapsedTime\0").ok()?, library))
-    });
-    found.as_ref().map(|(call, _)| *call)
+    }
+    Some(context)
 }

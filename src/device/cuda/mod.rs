@@ -1,7 +1,7 @@
 //! Times kernel launches on a CUDA stream.
 //!
 //! [`CudaTimer::launch`] records a pooled event on each side of the caller's launch. Later launches
-//! poll those events, and hand the finished ones to a [`Timeline`](super::Timeline). Only
+//! poll those events, and hand the finished ones to a [`Timeline`]. Only
 //! [`CudaTimer::finish`] waits for the device.
 //!
 //! ```no_run
@@ -20,30 +20,41 @@
 //! # Ok::<(), DriverError>(())
 //! ```
 
-mod clock;
 mod driver;
-mod lane;
+mod probes;
 mod stream;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 /// The version of `cudarc` whose types this module takes.
 pub use cudarc;
 use cudarc::driver::{CudaStream, sys};
+use parking_lot::{Mutex, RwLock};
 
 use self::driver::Target;
 use self::stream::Stream;
+use crate::device::{DeviceApi, Timeline};
 use crate::live::Live;
-use crate::{Profiler, Zone};
+use crate::{Counter, Profiler, Zone};
+
+const DEFAULT_MAX_PENDING: u32 = 16_384;
+
+/// The device ordinal and queue number of every live timer.
+static PLACES: Mutex<Vec<(u32, u32)>> = Mutex::new(Vec::new());
+
+thread_local! {
+    /// Identifies a thread, and shows when it has ended.
+    static THREAD: Arc<()> = Arc::new(());
+}
 
 /// Gives each launch on one CUDA stream a host zone and a device zone.
 ///
 /// Clones share their state, and any thread may use them. On the per-thread stream each thread gets
-/// a track of its own. Without the `profile` feature the timer is zero-sized and calls no driver.
+/// a track of its own. With profiling off the timer is zero-sized and calls no driver.
 ///
 /// Dropping the last clone collects what has finished, and counts the rest as lost.
 #[derive(Clone)]
-pub struct CudaTimer(Live<Arc<Stream>>);
+pub struct CudaTimer(Live<Arc<Timer>>);
 
 const _: () = assert!(crate::ENABLED || size_of::<CudaTimer>() == 0);
 
@@ -79,7 +90,7 @@ impl CudaTimer {
         launch: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
         match self.0.get() {
-            Some(stream) => stream.launch(zone.into(), launch),
+            Some(timer) => timer.stream().launch(zone.into(), launch),
             None => launch(),
         }
     }
@@ -88,15 +99,15 @@ impl CudaTimer {
     ///
     /// Launching does this too. Call it before a pause, so that the last kernels show at once.
     pub fn collect(&self) {
-        if let Some(stream) = self.0.get() {
-            stream.collect();
+        if let Some(timer) = self.0.get() {
+            timer.streams().for_each(|stream| stream.poll(usize::MAX));
         }
     }
 
     /// Waits for the launches timed so far, and hands them on. The timer stays usable.
     pub fn finish(&self) {
-        if let Some(stream) = self.0.get() {
-            stream.finish();
+        if let Some(timer) = self.0.get() {
+            timer.streams().for_each(|stream| stream.finish());
         }
     }
 }
@@ -118,7 +129,7 @@ pub struct CudaTimerBuilder {
 }
 
 impl CudaTimerBuilder {
-    /// Names the track. The default is `CUDA <device ordinal> stream <queue>`.
+    /// Names the track. The default is `CUDA <device ordinal> stream <queue> (<device name>)`.
     pub fn name(mut self, name: impl AsRef<str>) -> Self {
         self.name = crate::ENABLED.then(|| name.as_ref().to_owned());
         self
@@ -151,7 +162,7 @@ impl CudaTimerBuilder {
     /// This cannot fail: if the driver does, launches still run and are counted as lost.
     pub fn build(self, profiler: &Profiler, stream: &Arc<CudaStream>) -> CudaTimer {
         CudaTimer(Live::new(|| {
-            Arc::new(Stream::new(self, profiler, Target::new(stream)))
+            Arc::new(Timer::new(self, profiler, Target::new(stream)))
         }))
     }
 
@@ -167,7 +178,101 @@ impl CudaTimerBuilder {
         CudaTimer(Live::new(|| {
             // SAFETY: the caller's promise is the same.
             let target = unsafe { Target::from_raw(stream) };
-            Arc::new(Stream::new(self, profiler, target))
+            Arc::new(Timer::new(self, profiler, target))
         }))
+    }
+}
+
+/// What the clones of a [`CudaTimer`] share.
+struct Timer {
+    profiler: Profiler,
+    target: Arc<Target>,
+    name: String,
+    place: (u32, u32),
+    max_pending: u32,
+    /// One stream. The per-thread handle stands for a stream per thread, which is kept beside it.
+    streams: RwLock<Vec<(Weak<()>, Arc<Stream>)>>,
+}
+
+impl Timer {
+    fn new(settings: CudaTimerBuilder, profiler: &Profiler, target: Target) -> Self {
+        if profiler.counters().contains(&Counter::Invocations) {
+            profiler.warn("CUDA launches have no `invocations` counter: only Vulkan offers it");
+        }
+        let (ordinal, model) = target
+            .bind()
+            .ok()
+            .and_then(|driver| driver.device())
+            .unzip();
+        let device = settings.device_ordinal.or(ordinal).unwrap_or(0);
+        let mut places = PLACES.lock();
+        let unused = || (0..u32::MAX).find(|&queue| !places.contains(&(device, queue)));
+        let queue = settings.queue.or_else(unused).unwrap_or(0);
+        places.push((device, queue));
+        let name = settings.name.unwrap_or_else(|| match model.flatten() {
+            Some(model) => format!("CUDA {device} stream {queue} ({model})"),
+            None => format!("CUDA {device} stream {queue}"),
+        });
+        Self {
+            profiler: profiler.clone(),
+            target: Arc::new(target),
+            name,
+            place: (device, queue),
+            max_pending: settings.max_pending.unwrap_or(DEFAULT_MAX_PENDING),
+            streams: RwLock::default(),
+        }
+    }
+
+    /// Visits the streams without holding the list's lock.
+    fn streams(&self) -> impl Iterator<Item = Arc<Stream>> {
+        (0..).map_while(|index| Some(self.streams.read().get(index)?.1.clone()))
+    }
+
+    /// The stream that the calling thread launches on.
+    fn stream(&self) -> Arc<Stream> {
+        let thread = match self.target.is_per_thread() {
+            true => THREAD.try_with(Arc::downgrade).unwrap_or_default(),
+            false => Weak::new(),
+        };
+        let known = self
+            .streams
+            .read()
+            .iter()
+            .find_map(|(owner, stream)| owner.ptr_eq(&thread).then(|| stream.clone()));
+        known.unwrap_or_else(|| self.adopt(thread))
+    }
+
+    /// Gives `thread` a stream that no live thread owns, or else a new one.
+    #[cold]
+    fn adopt(&self, thread: Weak<()>) -> Arc<Stream> {
+        let mut streams = self.streams.write();
+        if let Some((owner, stream)) = streams.iter_mut().find(|(t, _)| t.strong_count() == 0) {
+            *owner = thread;
+            return stream.clone();
+        }
+        let name = match self.target.is_per_thread() {
+            true => format!("{} thread {}", self.name, streams.len()),
+            false => self.name.clone(),
+        };
+        let timeline = Timeline::builder(&name)
+            .api(DeviceApi::Cuda)
+            .device_ordinal(self.place.0)
+            .queue(self.place.1)
+            .build(&self.profiler)
+            .expect("the default period and width are valid");
+        let (target, profiler) = (self.target.clone(), self.profiler.clone());
+        let stream = Stream::new(name, target, timeline, profiler, self.max_pending);
+        let stream = Arc::new(stream);
+        streams.push((thread, stream.clone()));
+        stream
+    }
+}
+
+impl Drop for Timer {
+    fn drop(&mut self) {
+        let mut places = PLACES.lock();
+        if let Some(index) = places.iter().position(|&place| place == self.place) {
+            places.swap_remove(index);
+        }
     }
 }

@@ -1,17 +1,9 @@
 //! Stream capture, its modes, and graphs.
 
-use crate::kernel::Work;
 use crate::state::*;
 
 const GLOBAL: u32 = 0;
 const RELAXED: u32 = 2;
-
-pub struct Capture {
-    mode: u32,
-    thread: usize,
-    pub invalidated: bool,
-    pub work: Vec<Work>,
-}
 
 impl Driver {
     /// Invalidates the captures that `conflicts` picks. If there are any, fails with `code`.

@@ -13,7 +13,7 @@ fn device(ordinal: i32) -> Result<usize> {
 }
 
 fn valid(context: usize) -> Result {
-    let known = FIRST_CONTEXT..FIRST_CONTEXT + DEVICES;
+    let known = FIRST_CONTEXT..=CONTEXT_OF_GREEN;
     require(known.contains(&context), INVALID_CONTEXT)
 }
 
@@ -107,6 +107,14 @@ extern "C" fn cuDevicePrimaryCtxRelease_v2(ordinal: i32) -> Code {
     call("cuDevicePrimaryCtxRelease", |_| device(ordinal).map(drop))
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn cuCtxFromGreenCtx(context: Out<usize>, green: usize) -> Code {
+    call("cuCtxFromGreenCtx", |_| {
+        require(green == GREEN, INVALID_CONTEXT)?;
+        put(context, CONTEXT_OF_GREEN)
+    })
+}
+
 /// There are only primary contexts, which this may not destroy. A program that links to the driver
 /// needs the symbol.
 #[unsafe(no_mangle)]
@@ -157,7 +165,10 @@ extern "C" fn cuCtxPopCurrent_v2(context: Out<usize>) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn cuCtxGetDevice(ordinal: Out<i32>) -> Code {
     call("cuCtxGetDevice", |driver| {
-        put(ordinal, (driver.context()? - FIRST_CONTEXT) as i32)
+        put(
+            ordinal,
+            ((driver.context()? - FIRST_CONTEXT) % DEVICES) as i32,
+        )
     })
 }
 

@@ -19,3 +19,9 @@ unsafe extern "C" fn standInCalls(name: *const c_char) -> u64 {
 extern "C" fn standInPause(paused: bool) {
     driver().paused = paused;
 }
+
+/// Makes the next event that is recorded happen that much later, or seem to have happened earlier.
+#[unsafe(no_mangle)]
+extern "C" fn standInShiftNextEvent(nanoseconds: i64) {
+    driver().next_event_error = nanoseconds;
+}

@@ -15,21 +15,6 @@ use crate::state::*;
 const DEFAULT_NS: u64 = 2000;
 const MAX_DYNAMIC_SHARED_BYTES: u32 = 8;
 
-pub struct Function {
-    context: usize,
-    name: String,
-    parameter_sizes: Vec<usize>,
-    max_threads: u32,
-    max_shared_bytes: u32,
-}
-
-#[derive(Clone, Copy)]
-pub enum Work {
-    Spin(u64),
-    Increment(u64),
-    Axpy([u64; 3], usize),
-}
-
 impl Function {
     /// Reads what follows `.entry`.
     fn parse(context: usize, text: &str) -> Option<Self> {

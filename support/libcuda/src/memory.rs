@@ -1,16 +1,8 @@
 //! Device memory. Work takes effect when it is queued, so copies need no ordering of their own.
 
-use std::collections::BTreeMap;
-
 use crate::state::*;
 
 const LARGEST: usize = 1 << 31;
-
-#[derive(Default)]
-pub struct Memory {
-    blocks: BTreeMap<u64, Vec<u8>>,
-    used: u64,
-}
 
 impl Memory {
     /// The bytes at a device address, if one allocation holds them all.

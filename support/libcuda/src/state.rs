@@ -1,13 +1,10 @@
 //! The driver's state, its error codes, and the frame around every call.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::mem::MaybeUninit;
 use std::sync::{LazyLock, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
-
-use crate::capture::Capture;
-use crate::kernel::{Function, Work};
 
 /// A `CUresult`.
 pub type Code = u32;
@@ -43,6 +40,7 @@ codes! {
     NOT_FOUND = 500,
     NOT_READY = 600,
     ILLEGAL_ADDRESS = 700,
+    NOT_SUPPORTED = 801,
     STREAM_CAPTURE_UNSUPPORTED = 900,
     STREAM_CAPTURE_INVALIDATED = 901,
     STREAM_CAPTURE_ISOLATION = 905,
@@ -54,6 +52,9 @@ codes! {
 /// The handle of device 0's context. Device 1's follows it.
 pub const FIRST_CONTEXT: usize = 0x100;
 pub const DEVICES: usize = 2;
+/// The handle of the one green context, which is on device 0, and of the context made from it.
+pub const GREEN: usize = 0x200;
+pub const CONTEXT_OF_GREEN: usize = FIRST_CONTEXT + DEVICES;
 
 thread_local! {
     pub static CONTEXTS: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
@@ -85,6 +86,34 @@ pub struct Event {
     pub recorded: Recorded,
 }
 
+pub struct Capture {
+    pub mode: u32,
+    pub thread: usize,
+    pub invalidated: bool,
+    pub work: Vec<Work>,
+}
+
+pub struct Function {
+    pub context: usize,
+    pub name: String,
+    pub parameter_sizes: Vec<usize>,
+    pub max_threads: u32,
+    pub max_shared_bytes: u32,
+}
+
+#[derive(Clone, Copy)]
+pub enum Work {
+    Spin(u64),
+    Increment(u64),
+    Axpy([u64; 3], usize),
+}
+
+#[derive(Default)]
+pub struct Memory {
+    pub blocks: BTreeMap<u64, Vec<u8>>,
+    pub used: u64,
+}
+
 #[derive(Default)]
 pub struct Driver {
     pub initialized: bool,
@@ -92,6 +121,8 @@ pub struct Driver {
     pub sticky: Option<Code>,
     /// Whether the device is held still, so that nothing on it finishes.
     pub paused: bool,
+    /// How far the time of the next event to be recorded is off, in nanoseconds.
+    pub next_event_error: i64,
     pub calls: HashMap<&'static str, u64>,
     pub streams: HashMap<usize, Stream>,
     /// The legacy and per-thread streams, by context and thread. The legacy one has thread 0.
@@ -100,7 +131,7 @@ pub struct Driver {
     pub modules: HashMap<usize, Vec<(String, usize)>>,
     pub functions: HashMap<usize, Function>,
     pub graphs: HashMap<usize, Vec<Work>>,
-    pub memory: crate::memory::Memory,
+    pub memory: Memory,
     handles: usize,
 }
 
@@ -174,7 +205,8 @@ impl Driver {
 /// Nanoseconds on the host's clock.
 pub fn now() -> u64 {
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    START.elapsed().as_nanos() as u64
+    // It starts at a second, so that an event can be dated before the first call.
+    START.elapsed().as_nanos() as u64 + 1_000_000_000
 }
 
 pub fn driver() -> MutexGuard<'static, Driver> {
@@ -182,8 +214,12 @@ pub fn driver() -> MutexGuard<'static, Driver> {
     DRIVER.lock().expect("a panic here aborts")
 }
 
-/// Counts a call, and runs its body under the lock.
+/// Counts a call, and runs its body under the lock. `STAND_IN_CALL_MS` makes every call slow.
 pub fn call(name: &'static str, body: impl FnOnce(&mut Driver) -> Result) -> Code {
+    static DELAY: LazyLock<Option<u32>> = LazyLock::new(|| setting("STAND_IN_CALL_MS"));
+    if let Some(milliseconds) = *DELAY {
+        std::thread::sleep(Duration::from_millis(milliseconds.into()));
+    }
     let mut driver = driver();
     *driver.calls.entry(name).or_default() += 1;
     body(&mut driver).err().unwrap_or(0)

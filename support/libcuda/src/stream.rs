@@ -13,6 +13,13 @@ static RATE: LazyLock<f64> =
     LazyLock::new(|| 1.0 + f64::from(setting("STAND_IN_PPM").unwrap_or(0)) / 1e6);
 
 impl Driver {
+    fn context_of(&self, stream: usize) -> Result<usize> {
+        match stream {
+            0..=2 => self.context(),
+            _ => Ok(self.streams.get(&stream).ok_or(INVALID_HANDLE)?.context),
+        }
+    }
+
     /// When an event happens, or `None` if it was never recorded.
     fn event_time(&mut self, event: usize) -> Result<Option<u64>> {
         self.context()?;
@@ -67,13 +74,39 @@ extern "C" fn cuStreamDestroy_v2(stream: usize) -> Code {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cuGreenCtxStreamCreate(stream: Out<usize>, green: usize, flags: u32, _: i32) -> Code {
+    call("cuGreenCtxStreamCreate", |driver| {
+        require(green == GREEN, INVALID_CONTEXT)?;
+        require(flags == NON_BLOCKING, INVALID_VALUE)?;
+        let created = Stream {
+            context: CONTEXT_OF_GREEN,
+            ..Stream::default()
+        };
+        let handle = driver.new_handle();
+        driver.streams.insert(handle, created);
+        put(stream, handle)
+    })
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn cuStreamGetCtx(stream: usize, context: Out<usize>) -> Code {
-    call("cuStreamGetCtx", |driver| match stream {
-        0..=2 => put(context, driver.context()?),
-        _ => put(
-            context,
-            driver.streams.get(&stream).ok_or(INVALID_HANDLE)?.context,
-        ),
+    call("cuStreamGetCtx", |driver| {
+        let found = driver.context_of(stream)?;
+        require(
+            found != CONTEXT_OF_GREEN || *VERSION >= 13000,
+            NOT_SUPPORTED,
+        )?;
+        put(context, found)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuStreamGetCtx_v2(stream: usize, context: Out<usize>, green: Out<usize>) -> Code {
+    call("cuStreamGetCtx_v2", |driver| {
+        match driver.context_of(stream)? {
+            CONTEXT_OF_GREEN => put(context, FIRST_CONTEXT).and(put(green, GREEN)),
+            found => put(context, found).and(put(green, 0)),
+        }
     })
 }
 
@@ -141,7 +174,10 @@ extern "C" fn cuEventRecord(event: usize, stream: usize) -> Code {
         require(context == driver.stream(key).context, INVALID_HANDLE)?;
         let recorded = match driver.stream(key).capture {
             Some(_) => Recorded::Captured(key),
-            None => Recorded::At(driver.enqueue(key, 0)),
+            None => {
+                let error = std::mem::take(&mut driver.next_event_error);
+                Recorded::At(driver.enqueue(key, 0).saturating_add_signed(error))
+            }
         };
         driver
             .events
