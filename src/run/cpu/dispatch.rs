@@ -7,7 +7,8 @@ use std::ptr::null_mut;
 
 use parking_lot::Mutex;
 
-use super::{ExportInfo, abi, processor};
+use super::processor::call_flushing_denormals;
+use super::{ExportInfo, abi};
 use crate::Kernel;
 use crate::run::{Error, ErrorKind};
 
@@ -155,11 +156,8 @@ impl<'a> Dispatch<'a> {
         }
         let mut pages = (export.local_memory_bytes() != 0).then(|| local_memory.take());
         let local = pages.as_mut().map_or(null_mut(), |p| p.as_mut_ptr().cast());
-        // SAFETY: `run_workgroups` cannot unwind and has no floating-point arithmetic. `local`
-        // has room for any export of the library, and the caller vouches for the rest.
-        let call = || unsafe {
-            processor::flushing_denormals(|| run_workgroups(export, environment, &state, local))
-        };
+        // SAFETY: `local` has room for any export of the library, and the caller vouches for the rest.
+        let call = || unsafe { run_workgroups(export, environment, &state, local) };
         let outcome = if self.recorded {
             zone.run(call)
         } else {
@@ -206,7 +204,9 @@ unsafe fn run_workgroups(
             for x in 0..state.count_x {
                 (workgroup.x, workgroup.y, workgroup.z) = (x, y, z);
                 // SAFETY: by this function's contract.
-                match unsafe { (export.function)(environment, state, &workgroup) } {
+                match unsafe {
+                    call_flushing_denormals(export.function, environment, state, &workgroup)
+                } {
                     0 => {}
                     code => return Err((code, [x, y, z.into()])),
                 }

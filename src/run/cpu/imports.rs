@@ -9,6 +9,7 @@ use crate::run::{Error, ErrorKind};
 ///
 /// The kernel and the function agree between them on what `parameters` points at. `context` is the
 /// one given to [`Import::with_context`]. Like the kernel, it runs with denormals flushed to zero.
+/// Rust's floating-point arithmetic assumes that they are not, so a function in Rust must do none.
 pub type ImportFn = unsafe extern "C" fn(
     parameters: *mut c_void,
     context: *mut c_void,

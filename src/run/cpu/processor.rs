@@ -1,5 +1,7 @@
 //! What kernels expect of the processor: its feature bits, and denormals flushed to zero.
 
+use super::abi::{DispatchState, Environment, KernelFn, WorkgroupState};
+
 /// The processor data of the environment. IREE's micro-kernels choose their code by word 0; zero
 /// selects the generic code.
 pub fn data() -> [u64; 8] {
@@ -27,75 +29,69 @@ fn feature_bits() -> u64 {
     0
 }
 
-/// Runs `kernels` with denormals flushed to zero, as IREE does. Without that a kernel can be many
+/// Runs one workgroup with denormals flushed to zero, as IREE does. Without that a kernel can be many
 /// times slower than it is in IREE, and round differently.
+///
+/// Rust code may only run in the default floating-point mode. So one block of assembly sets the
+/// mode, calls the kernel and restores the mode.
 ///
 /// # Safety
 ///
-/// `kernels` neither unwinds nor does floating-point arithmetic in Rust, which assumes the default
-/// mode.
+/// The arguments are valid for `kernel`, which does not unwind.
 #[inline]
-pub unsafe fn flushing_denormals<R>(kernels: impl FnOnce() -> R) -> R {
-    let saved = control::read();
-    // SAFETY: only the flush bits change, and the caller runs no Rust arithmetic under them.
-    unsafe { control::write(saved | control::FLUSH) };
-    let result = kernels();
-    // SAFETY: this is the mode that the thread had.
-    unsafe { control::write(saved) };
-    result
-}
-
-#[cfg(target_arch = "x86_64")]
-mod control {
-    use std::arch::asm;
-
-    /// MXCSR's flush-to-zero and denormals-are-zero bits.
-    pub const FLUSH: u32 = 1 << 15 | 1 << 6;
-
-    #[inline]
-    pub fn read() -> u32 {
-        let mut value = 0;
-        // SAFETY: stores four bytes to `value`.
-        unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut value, options(nostack)) };
-        value
+pub unsafe fn call_flushing_denormals(
+    kernel: KernelFn,
+    environment: &Environment,
+    dispatch: &DispatchState,
+    workgroup: &WorkgroupState,
+) -> i32 {
+    let code;
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: this is a call by the C convention, which preserves r12. That points at two words: the
+    // thread's MXCSR, and the same with the flush-to-zero and denormals-are-zero bits.
+    unsafe {
+        let mut modes = [0_u32; 2];
+        std::arch::asm!(
+            "stmxcsr [r12]",
+            "mov eax, [r12]",
+            "or eax, {flush}",
+            "mov [r12 + 4], eax",
+            "ldmxcsr [r12 + 4]",
+            "call r11",
+            "ldmxcsr [r12]",
+            flush = const 1 << 15 | 1 << 6,
+            in("r11") kernel,
+            in("r12") &raw mut modes,
+            in("rdi") environment,
+            in("rsi") dispatch,
+            in("rdx") workgroup,
+            out("eax") code,
+            clobber_abi("C"),
+        );
     }
-
-    #[inline]
-    pub unsafe fn write(value: u32) {
-        // SAFETY: loads four bytes from `value`. The caller answers for the mode.
-        unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const value, options(nostack)) };
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: this is a call by the C convention, which preserves x20. That holds the thread's FPCR,
+    // in which bit 24 flushes to zero.
+    unsafe {
+        std::arch::asm!(
+            "mrs x20, fpcr",
+            "orr x9, x20, #0x1000000",
+            "msr fpcr, x9",
+            "blr x10",
+            "msr fpcr, x20",
+            in("x10") kernel,
+            in("x0") environment,
+            in("x1") dispatch,
+            in("x2") workgroup,
+            lateout("w0") code,
+            out("x20") _,
+            clobber_abi("C"),
+        );
     }
-}
-
-#[cfg(target_arch = "aarch64")]
-mod control {
-    use std::arch::asm;
-
-    /// FPCR's flush-to-zero bit.
-    pub const FLUSH: u64 = 1 << 24;
-
-    #[inline]
-    pub fn read() -> u64 {
-        let value;
-        // SAFETY: reads a register that user code may read.
-        unsafe { asm!("mrs {}, fpcr", out(reg) value, options(nostack)) };
-        value
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    // SAFETY: by this function's contract.
+    unsafe {
+        code = kernel(environment, dispatch, workgroup);
     }
-
-    #[inline]
-    pub unsafe fn write(value: u64) {
-        // SAFETY: the caller answers for the mode.
-        unsafe { asm!("msr fpcr, {}", in(reg) value, options(nostack)) };
-    }
-}
-
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-mod control {
-    pub const FLUSH: u32 = 0;
-
-    pub fn read() -> u32 {
-        0
-    }
-
-    pub unsafe fn write(_: u32) {}
+    code
 }
