@@ -1,7 +1,11 @@
 //! The `kernelscope` command.
 
+mod compare;
 mod inspect;
+mod output;
+mod report;
 mod run;
+mod statistics;
 
 use std::process::ExitCode;
 
@@ -15,11 +19,17 @@ enum Command {
     Inspect(inspect::Args),
     /// Run one kernel of an IREE executable under the profiler
     Run(Box<run::Args>),
+    /// Show statistics files by kernel, shape, region or tag, merged if there are several
+    Report(report::Args),
+    /// Say whether the new runs are slower than the old, and where
+    Compare(compare::Args),
 }
 
 fn main() -> ExitCode {
     match Command::parse() {
         Command::Inspect(args) => inspect::main(args),
         Command::Run(args) => run::main(*args),
+        Command::Report(args) => report::main(args),
+        Command::Compare(args) => compare::main(args),
     }
 }

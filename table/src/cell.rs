@@ -28,6 +28,8 @@ pub enum Cell<'a> {
     Effect(f64),
     /// A signed fraction that does not.
     Change(f64),
+    /// How far a fraction may be off, either way.
+    Noise(f64),
     /// A share as a picture.
     Bar(f64),
     /// A histogram as a picture. Its entries are durations and counts, the shortest first.
@@ -36,7 +38,7 @@ pub enum Cell<'a> {
 
 impl Cell<'_> {
     /// Whether only a terminal shows it.
-    pub fn is_picture(&self) -> bool {
+    pub(crate) fn is_picture(&self) -> bool {
         matches!(self, Self::Bar(_) | Self::Sparkline(_))
     }
 
@@ -72,6 +74,7 @@ impl fmt::Display for Cell<'_> {
             Self::Number(value) => three_digits(f, value, ""),
             Self::Share(share) => write!(f, "{:.1}%", share * 100.0),
             Self::Effect(change) | Self::Change(change) => write!(f, "{:+.1}%", change * 100.0),
+            Self::Noise(noise) => write!(f, "±{:.1}%", noise * 100.0),
             Self::Bar(share) => f.write_str(&bar(share)),
             Self::Sparkline(histogram) => f.write_str(&sparkline(histogram)),
         }

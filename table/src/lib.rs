@@ -6,11 +6,12 @@
 //! them and once to write them, so a table of 400,000 kernels is never held in memory.
 
 mod cell;
+mod markdown;
 mod page;
 mod row;
 mod text;
 
 pub use cell::Cell;
 pub use page::{Page, Style};
-pub use row::{Row, Timings, top};
+pub use row::{ROWS, Row, SHAPES, Timings, outline, top};
 pub use text::printable;

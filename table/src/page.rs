@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use unicode_width::UnicodeWidthStr;
 
 use crate::cell::Cell;
+use crate::markdown;
 use crate::row::Row;
 use crate::text::{printable, shortened};
 
@@ -16,7 +17,7 @@ const GAP: usize = 2;
 const MAX_PADDING: usize = 80;
 
 /// The columns that make room for the names, the first to go first.
-const DISPENSABLE: [&str; 7] = ["min", "max", "mean", "GB/s", "p99", "GFLOP/s", "p50"];
+const DISPENSABLE: [&str; 7] = ["min", "max", "mean", "GB/s", "p99", "p50", "GFLOP/s"];
 
 /// Who reads a table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +28,8 @@ pub enum Style {
     Plain(usize),
     /// `grep` and `sort`. Every row has its whole name.
     Whole,
+    /// A page of Markdown, such as a comment on a pull request.
+    Markdown,
 }
 
 impl Style {
@@ -47,13 +50,15 @@ impl Style {
     fn width(self) -> usize {
         match self {
             Self::Terminal(width) | Self::Plain(width) => width,
-            Self::Whole => usize::MAX,
+            Self::Whole | Self::Markdown => usize::MAX,
         }
     }
 
     fn name(self, row: &Row<'_>) -> String {
         match &row.nested {
-            Some((depth, name)) if self != Self::Whole => "  ".repeat(*depth) + &printable(name),
+            Some((depth, name)) if self.width() < usize::MAX => {
+                "  ".repeat(*depth) + &printable(name)
+            }
             _ => printable(&row.name),
         }
     }
@@ -101,6 +106,9 @@ impl<'w> Page<'w> {
     /// Writes a paragraph, broken between words where it is too wide.
     pub fn note(&mut self, text: &str) -> io::Result<()> {
         self.begin_paragraph()?;
+        if self.style == Style::Markdown {
+            return writeln!(self.out, "{}", markdown::escaped(&printable(text)));
+        }
         let mut line = String::new();
         for word in printable(text).split(' ') {
             if !line.is_empty() && line.width() + word.width() > self.style.width() {
@@ -122,6 +130,10 @@ impl<'w> Page<'w> {
         if columns.is_empty() {
             return Ok(());
         }
+        self.begin_paragraph()?;
+        if style == Style::Markdown {
+            return self.markdown(heading, &columns, rows);
+        }
         let longest_name = longest_name.max(heading.width());
         let room = fit(&mut columns, longest_name, style);
         let padding = match style {
@@ -134,7 +146,6 @@ impl<'w> Page<'w> {
             room,
         );
 
-        self.begin_paragraph()?;
         let mut write_line = |name: String, cell: &dyn Fn(&Column) -> String| {
             let mut line = name;
             let pad = |line: &mut String, spaces| line.extend(std::iter::repeat_n(' ', spaces));
@@ -154,6 +165,23 @@ impl<'w> Page<'w> {
         })?;
         for row in rows {
             write_line(names.of(&row), &|column| row.cells[column.at].1.to_string())?;
+        }
+        Ok(())
+    }
+
+    fn markdown<'a>(
+        &mut self,
+        heading: &str,
+        columns: &[Column],
+        rows: impl Iterator<Item = Row<'a>>,
+    ) -> io::Result<()> {
+        let headings = columns.iter().map(|column| column.heading);
+        markdown::row(self.out, heading, headings)?;
+        let alignment = |column: &Column| if column.is_number { "--:" } else { ":--" };
+        markdown::row(self.out, ":--", columns.iter().map(alignment))?;
+        for row in rows {
+            let cells = columns.iter().map(|column| &row.cells[column.at].1);
+            markdown::row(self.out, &printable(&row.name), cells)?;
         }
         Ok(())
     }

@@ -2,6 +2,11 @@
 
 use crate::cell::Cell;
 
+/// A terminal shows this many rows of a table.
+pub const ROWS: usize = 20;
+/// A terminal shows this many shapes under a kernel.
+pub const SHAPES: usize = 4;
+
 /// A name, and a cell under each heading. All rows of a table have the same headings.
 #[derive(Clone, Debug, Default)]
 pub struct Row<'a> {
@@ -27,7 +32,7 @@ impl<'a> Row<'a> {
     }
 
     /// The same row, as a part of the one called `parent`.
-    pub fn under(self, parent: &str) -> Self {
+    fn under(self, parent: &str) -> Self {
         Self {
             name: format!("{parent} [{}]", self.name),
             nested: Some((1, self.name)),
@@ -60,6 +65,11 @@ impl<'a> Row<'a> {
         Self::new(name, cells)
     }
 
+    /// Where a kernel is defined.
+    pub fn source(name: &str, file: &str, line: u32) -> Self {
+        Self::new(name, [("source", Cell::Text(format!("{file}:{line}")))])
+    }
+
     /// How much of one memory is in use.
     pub fn memory(name: &str, bytes: u64, peak_bytes: u64) -> Self {
         let mib = |bytes| Cell::Number(bytes as f64 / f64::from(1 << 20));
@@ -76,10 +86,10 @@ pub struct Timings<'a> {
     /// `None` where no zone nests in another.
     pub self_time: Option<u64>,
     pub share: f64,
-    pub min: u64,
+    pub min: Option<u64>,
     pub p50: Option<u64>,
     pub p99: Option<u64>,
-    pub max: u64,
+    pub max: Option<u64>,
     pub histogram: &'a [(u64, u64)],
     pub gflops_per_second: Option<f64>,
     pub gigabytes_per_second: Option<f64>,
@@ -104,10 +114,10 @@ impl<'a> Timings<'a> {
             ("share", Cell::Share(self.share)),
             ("", Cell::Bar(self.share)),
             ("mean", time(self.total.checked_div(self.count))),
-            ("min", time(Some(self.min))),
+            ("min", time(self.min)),
             ("p50", time(self.p50)),
             ("p99", time(self.p99)),
-            ("max", time(Some(self.max))),
+            ("max", time(self.max)),
             ("spread", spread),
             ("GFLOP/s", rate(self.gflops_per_second)),
             ("GB/s", rate(self.gigabytes_per_second)),
@@ -116,14 +126,34 @@ impl<'a> Timings<'a> {
     }
 }
 
-/// The first `limit` of `rows`, and then one row that sums the rest. Of the rest, a nested row adds
-/// nothing, because the row above it includes it.
+/// The [`top`] rows, and under each that has several parts, the top ones of those.
+pub fn outline<'a>(
+    rows: impl Iterator<Item = (Row<'a>, impl ExactSizeIterator<Item = Row<'a>> + Clone)> + Clone,
+    limit: usize,
+    limit_of_parts: usize,
+) -> impl Iterator<Item = Row<'a>> + Clone {
+    let shown = rows.clone().take(limit).flat_map(move |(row, parts)| {
+        let parts = (parts.len() > 1).then(|| top(parts, limit_of_parts));
+        let parts = parts
+            .into_iter()
+            .flatten()
+            .map(|part| part.under(&row.name));
+        let parts: Vec<_> = parts.collect();
+        std::iter::once(row).chain(parts)
+    });
+    shown.chain(sum(rows.skip(limit).map(|(row, _)| row)))
+}
+
+/// The first `limit` of `rows`, and then one row that sums the rest.
 pub fn top<'a>(
-    mut rows: impl Iterator<Item = Row<'a>> + Clone,
+    rows: impl Iterator<Item = Row<'a>> + Clone,
     limit: usize,
 ) -> impl Iterator<Item = Row<'a>> + Clone {
-    let first = rows.clone().take(limit);
-    rows.by_ref().take(limit).for_each(drop);
+    rows.clone().take(limit).chain(sum(rows.skip(limit)))
+}
+
+/// A nested row adds nothing, because the row above it includes it.
+fn sum<'a>(rows: impl Iterator<Item = Row<'a>>) -> Option<Row<'a>> {
     let mut rest: Option<Row<'a>> = None;
     for (count, row) in (1..).zip(rows) {
         let empty = row.cells.iter().map(|&(heading, _)| (heading, Cell::Empty));
@@ -134,5 +164,5 @@ pub fn top<'a>(
             sum.add(cell);
         }
     }
-    first.chain(rest)
+    rest
 }

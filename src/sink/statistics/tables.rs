@@ -3,15 +3,11 @@
 use std::collections::HashSet;
 use std::{fmt, io};
 
-use kernelscope_table::{Cell, Page, Row, Style, Timings, top};
+use kernelscope_table::{Cell, Page, ROWS, Row, SHAPES, Style, Timings, outline, top};
 
 use super::figures::Figures;
 use super::snapshot::{KernelStatistics, Statistics};
 use crate::event::{Clock, Counter};
-
-// A terminal shows this many rows of a table, and this many shapes of a kernel.
-const ROWS: usize = 20;
-const SHAPES: usize = 4;
 
 pub(super) fn write(
     statistics: &Statistics,
@@ -90,7 +86,8 @@ fn write_in(style: Style, statistics: &Statistics, out: &mut dyn io::Write) -> i
         .take(limit)
         .chain(on(Clock::Host).take(limit));
     let placed = shown.filter(|row| !row.file().is_empty() && listed.insert(row.kernel.index));
-    page.table("kernel", placed.collect::<Vec<_>>().into_iter().map(source))
+    let source = |row: &&KernelStatistics| Row::source(row.name, row.file(), row.line());
+    page.table("kernel", placed.collect::<Vec<_>>().iter().map(source))
 }
 
 /// A row for each kernel, and under one that has several shapes, a row for each of those.
@@ -101,23 +98,16 @@ fn times<'a>(
     let nest = kernels
         .clone()
         .any(|kernel| kernel.self_time() != kernel.total());
-    let rows = kernels
-        .clone()
-        .map(move |kernel| timings(&kernel.figures, kernel.share, nest).row(kernel.name));
-    let shapes = kernels.take(style.rows(ROWS)).map(move |kernel| {
+    let rows = kernels.map(move |kernel| {
         let share_per_ns = kernel.share / kernel.figures.totals.total_ns.max(1) as f64;
-        let several = kernel.shapes.iter().filter(|_| kernel.shapes.len() > 1);
-        let rows = several.map(|shape| {
+        let shapes = kernel.shapes.iter().map(move |shape| {
             let share = shape.figures.totals.total_ns as f64 * share_per_ns;
             timings(&shape.figures, share, nest).row(shape.name())
         });
-        top(rows, style.rows(SHAPES))
-            .map(|row| row.under(kernel.name))
-            .collect()
+        let row = timings(&kernel.figures, kernel.share, nest).row(kernel.name);
+        (row, shapes)
     });
-    // The row that sums the rest has no shapes.
-    let rows = top(rows, style.rows(ROWS)).zip(shapes.chain([Vec::new()]));
-    rows.flat_map(|(row, shapes)| std::iter::once(row).chain(shapes))
+    outline(rows, style.rows(ROWS), style.rows(SHAPES))
 }
 
 fn timings(figures: &Figures, share: f64, with_self_time: bool) -> Timings<'_> {
@@ -127,10 +117,10 @@ fn timings(figures: &Figures, share: f64, with_self_time: bool) -> Timings<'_> {
         total: totals.total_ns,
         self_time: with_self_time.then_some(totals.self_ns),
         share,
-        min: totals.min_ns,
+        min: Some(totals.min_ns),
         p50: Some(figures.percentile_ns(50)),
         p99: Some(figures.percentile_ns(99)),
-        max: totals.max_ns,
+        max: Some(totals.max_ns),
         histogram: &figures.histogram,
         gflops_per_second: totals.flops.per_ns(),
         gigabytes_per_second: totals.bytes.per_ns(),
@@ -145,9 +135,4 @@ fn counters(kernel: &KernelStatistics) -> Row<'_> {
             .iter()
             .map(|&counter| (counter.name(), cell(counter))),
     )
-}
-
-fn source(kernel: &KernelStatistics) -> Row<'_> {
-    let source = format!("{}:{}", kernel.file(), kernel.line());
-    Row::new(kernel.name, [("source", Cell::Text(source))])
 }

@@ -1,0 +1,65 @@
+//! One view as CSV, with exact numbers.
+
+use std::io::{self, Write};
+
+use kernelscope_table::printable;
+
+use super::View;
+use crate::statistics::{By, Run};
+
+const HEADINGS: [&str; 17] = [
+    "name",
+    "shape",
+    "clock",
+    "count",
+    "total_ns",
+    "self_ns",
+    "share",
+    "mean_ns",
+    "min_ns",
+    "p50_ns",
+    "p99_ns",
+    "max_ns",
+    "gflops_per_second",
+    "gigabytes_per_second",
+    "tag",
+    "file",
+    "line",
+];
+
+pub(super) fn write(run: &Run, view: &View, out: &mut dyn Write) -> io::Result<()> {
+    let mut csv = csv::Writer::from_writer(out);
+    csv.write_record(HEADINGS).map_err(cause)?;
+    let (by, mut is_top) = (view.choice.by.unwrap_or(By::Kernel), view.is_top());
+    for line in run.lines(by).iter().filter(|line| is_top(line.clock)) {
+        let f = &line.figures;
+        let share = f.total_ns as f64 / view.whole_ns(by, line.clock).max(1.0);
+        let kernel = line.kernel.map(|kernel| {
+            let tag = kernel.tag.as_deref().map(text);
+            (tag, Some(text(&kernel.file)), Some(kernel.line))
+        });
+        let record = (
+            (text(&line.name), line.shape.map(text), line.clock),
+            (f.count, f.total_ns, f.self_ns, share),
+            (f.mean_ns, f.min_ns, f.p50_ns, f.p99_ns, f.max_ns),
+            (f.gflops_per_second, f.gigabytes_per_second),
+            kernel.unwrap_or_default(),
+        );
+        csv.serialize(record).map_err(cause)?;
+    }
+    csv.flush()
+}
+
+/// With an apostrophe before it if a spreadsheet would take it for a formula.
+fn text(text: &str) -> String {
+    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
+    format!("{}{}", if is_formula { "'" } else { "" }, printable(text))
+}
+
+/// The `csv` crate's own conversion would hide that a pipe was closed.
+fn cause(error: csv::Error) -> io::Error {
+    match error.kind() {
+        csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+        _ => error.into(),
+    }
+}

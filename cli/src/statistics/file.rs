@@ -1,0 +1,100 @@
+//! Reads and writes statistics files, and says what is wrong with one that cannot be read.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use itertools::Itertools;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::Run;
+
+const VERSION: u64 = 1;
+const NOT_OURS: &str = "it is not a statistics file; KERNELSCOPE_STATS=FILE.json writes one";
+
+/// What every version of the format has.
+#[derive(Deserialize)]
+struct Outline {
+    version: u64,
+    #[serde(rename = "kernels")]
+    _kernels: IgnoredAny,
+}
+
+/// `path` itself, or the JSON files in the directory that it names, by name.
+pub fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut files = fs::read_dir(path)
+        .and_then(|entries| {
+            entries
+                .map_ok(|entry| entry.path())
+                .try_collect::<_, Vec<_>, _>()
+        })
+        .with_context(|| format!("cannot list {}", path.display()))?;
+    files.retain(|file| {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        !name.starts_with('.') && name.to_lowercase().ends_with(".json")
+    });
+    ensure!(!files.is_empty(), "{} holds no .json file", path.display());
+    files.sort();
+    Ok(files)
+}
+
+impl Run {
+    pub fn read(path: &Path) -> Result<Self> {
+        read(path).with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// The sum of the files at `paths`. Only a few of them are in memory at a time.
+    pub fn merged(paths: &[PathBuf]) -> Result<Self> {
+        let runs = paths.iter().map(|path| Self::read(path));
+        let merged = runs.process_results(|runs| runs.tree_reduce(Self::plus))?;
+        let mut merged = merged.context("there are no statistics files")?;
+        merged.settle();
+        Ok(merged)
+    }
+
+    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.serialize(&mut serde_json::Serializer::new(&mut *out))?;
+        writeln!(out)
+    }
+}
+
+fn read(path: &Path) -> Result<Run> {
+    // The beginning is enough to refuse a large file of another kind, such as a model's weights.
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    (&mut file).take(1 << 16).read_to_end(&mut bytes)?;
+    match encoding_rs::UTF_8.decode(&bytes).0.trim_start() {
+        "" => bail!("it is empty"),
+        start => ensure!(start.starts_with('{'), NOT_OURS),
+    }
+    file.read_to_end(&mut bytes)?;
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    let run = serde_json::from_str::<Run>(&text).map_err(|error| diagnose(&text, error))?;
+    check_version(run.version)?;
+    Ok(run)
+}
+
+fn check_version(version: u64) -> Result<()> {
+    ensure!(
+        version <= VERSION,
+        "it has version {version}, from a later kernelscope; this one reads version {VERSION}"
+    );
+    ensure!(version == VERSION, NOT_OURS);
+    Ok(())
+}
+
+fn diagnose(text: &str, error: serde_json::Error) -> anyhow::Error {
+    match serde_json::from_str::<Outline>(text) {
+        Ok(outline) => match check_version(outline.version) {
+            Ok(()) => anyhow!("it is damaged: {error}"),
+            Err(error) => error,
+        },
+        Err(error) if error.is_eof() => anyhow!("it is cut short, at line {}", error.line()),
+        Err(error) if error.is_syntax() => anyhow!("it is not valid JSON: {error}"),
+        Err(_) => anyhow!(NOT_OURS),
+    }
+}
