@@ -1,0 +1,178 @@
+//! The views of `report`, its filter and its formats.
+
+use serde_json::{Value, json};
+
+use crate::{Desk, assert_mentions, column, kernel, region, run_of, shaped, with};
+
+/// A desk with the file `f`.
+fn model() -> Desk {
+    let tagged = |kernel, tag| with(kernel, json!({"tag": tag}));
+    let kernels = [
+        tagged(
+            shaped("qkv", &[("8x384", 2, 200), ("2x384", 2, 50)]),
+            "MatMul",
+        ),
+        tagged(kernel("softmax", 3, 100), "Softmax"),
+        tagged(shaped("up", &[("8x384", 1, 150)]), "MatMul"),
+        kernel("copy", 1, 50),
+    ];
+    let launches =
+        json!([{"name": "qkv", "id": "qkv", "clock": "device", "count": 4, "total_ns": 500}]);
+    let more = json!({
+        "program": "model", "recorded": 9,
+        "regions": [
+            region(&["run"], 1, 2000, 1000),
+            with(region(&["run", "layer 0"], 2, 400, 500), json!({"kernels": launches})),
+        ],
+        "queues": [{"name": "queue 0", "busy_ns": 1000, "span_ns": 4000}],
+        "memory": [{"name": "device 0", "bytes": 1 << 20, "peak_bytes": 3 << 20}],
+    });
+    let desk = Desk::new();
+    desk.save("f", &with(run_of(1, kernels), more));
+    desk
+}
+
+/// The name, shape, clock, count and total of each row of the CSV.
+fn rows(desk: &Desk, words: &str) -> Vec<String> {
+    let csv = desk.run(&format!("report f --format csv {words}")).stdout;
+    let start = |line: &str| Vec::from_iter(line.split(',').take(5)).join(",");
+    csv.lines().skip(1).map(start).collect()
+}
+
+#[test]
+fn with_no_arguments_it_shows_everything_and_each_row_is_one_line() {
+    let expected = "\
+model: 9 launches in 1 frame
+
+kernel (device time)  count  total  share   mean    min    p50    p99    max
+qkv                       4  500ns  50.0%  125ns  125ns  125ns  125ns  125ns
+qkv [8x384]               2  400ns  40.0%  200ns  200ns  200ns  200ns  200ns
+qkv [2x384]               2  100ns  10.0%   50ns   50ns   50ns   50ns   50ns
+softmax                   3  300ns  30.0%  100ns  100ns  100ns  100ns  100ns
+(2 more)                  2  200ns  20.0%      -      -      -      -      -
+
+region (host time)  count   total  device   share    mean     min     p50     p99     max
+run                     1  2.00us  1.00us  100.0%  2.00us  2.00us  2.00us  2.00us  2.00us
+run/layer 0             2   800ns   500ns   40.0%   400ns   400ns   400ns   400ns   400ns
+
+queue      busy    span  share
+queue 0  1.00us  4.00us  25.0%
+
+memory     MiB  peak MiB
+device 0  1.00      3.00
+
+kernel   source
+qkv      k.c:1
+softmax  k.c:1
+";
+    assert_eq!(model().run("report f --top 2").stdout, expected);
+}
+
+#[test]
+fn each_view_groups_the_same_launches() {
+    let desk = model();
+    assert_eq!(
+        rows(&desk, "--by tag"),
+        [
+            "MatMul,,device,5,650",
+            "Softmax,,device,3,300",
+            "(untagged),,device,1,50"
+        ]
+    );
+    assert_eq!(
+        rows(&desk, "--by shape --top 3"),
+        [
+            "qkv,8x384,device,2,400",
+            "softmax,none,device,3,300",
+            "up,8x384,device,1,150"
+        ]
+    );
+    assert_eq!(
+        rows(&desk, "--by region --filter layer*"),
+        ["run/layer 0,,host,2,800", "run/layer 0,,device,2,500"]
+    );
+    assert_eq!(
+        rows(&desk, "--by tag --filter matmul"),
+        ["MatMul,,device,5,650"]
+    );
+    assert_mentions(
+        &desk.run("report f --by region").stdout,
+        &["run/layer 0: qkv"],
+    );
+}
+
+#[test]
+fn a_filter_has_the_profilers_rules_and_leaves_shares_alone() {
+    let names = [
+        "gemm<float, 128>",
+        "f(a, b)",
+        "Relu",
+        "relu_f16",
+        "a<b",
+        "main (m)",
+        "x[0]",
+    ];
+    let desk = Desk::new();
+    desk.save("f", &run_of(0, names.map(|name| kernel(name, 1, 10))));
+    let chosen = |filter| {
+        let outcome = desk.run_with("report f --format json --filter", &[filter]);
+        let kernels = serde_json::from_str::<Value>(&outcome.stdout).unwrap()["kernels"].take();
+        assert_eq!(kernels[0]["share"], 1.0 / 7.0);
+        column(&kernels, "name")
+    };
+    assert_eq!(chosen("gemm<float, *>, f(a, b)"), json!(names[..2]));
+    assert_eq!(chosen("a<b,relu*, !*_f16"), json!(["Relu", "a<b"]));
+    assert_eq!(chosen("main,x[0]"), json!(names[5..]));
+    for (filter, status, cause) in [
+        ("gemm", 1, "chose no kernel"),
+        ("a,,b", 2, "empty"),
+        ("[", 2, "no glob"),
+    ] {
+        let outcome = desk.run_with("report f --filter", &[filter]);
+        assert_eq!(outcome.status, status);
+        assert_mentions(&outcome.stderr, &[cause]);
+    }
+}
+
+#[test]
+fn ranks_merge_by_id_and_their_regions_stay_a_tree() {
+    let named = |name, id, ns| with(kernel(name, 1, ns), json!({"id": id}));
+    let rank = |kernels, paths: &[&[&str]]| {
+        let regions: Value = paths.iter().map(|path| region(path, 1, 10, 5)).collect();
+        with(run_of(2, kernels), json!({"regions": regions}))
+    };
+    let first = [named("k", "aaaaaaaa00", 40), named("main", "b", 10)];
+    let second = [named("k", "cccccccc00", 30), named("main (m)", "b", 10)];
+    let desk = Desk::new();
+    desk.save("ranks/0.json", &rank(first, &[&["a"], &["b"]]));
+    desk.save("ranks/1.json", &rank(second, &[&["a"], &["a", "x"]]));
+    let merged = desk.json("report ranks");
+    let (kernels, regions) = (&merged["kernels"], &merged["regions"]);
+    assert_eq!(
+        column(kernels, "name"),
+        json!(["k #aaaaaaaa", "k #cccccccc", "main"])
+    );
+    assert_eq!(column(kernels, "count"), json!([1, 1, 2]));
+    assert_eq!(column(regions, "path"), json!([["a"], ["a", "x"], ["b"]]));
+    assert_eq!(column(regions, "device_ns"), json!([10, 5, 5]));
+    assert_eq!(merged["frames"], 4);
+    assert_eq!(desk.save("all", &merged).json("report all"), merged);
+}
+
+#[test]
+fn names_stay_text_in_every_format() {
+    let names = ["=SUM(A1)", "a|b <i>*c*</i> _d_e", "x,\"y\"\n\u{1b}[2J"];
+    let desk = Desk::new();
+    desk.save("f", &run_of(0, names.map(|name| kernel(name, 1, 10))));
+    let csv = desk.run("report f --format csv").stdout;
+    assert_mentions(&csv, &["\n'=SUM(A1),", r#""x,""y""\n\u{1b}[2J","#]);
+    for command in ["report f", "compare f f"] {
+        let markdown = desk.run(&format!("{command} --format markdown")).stdout;
+        assert_mentions(&markdown, &[r"| a\|b &lt;i&gt;\*c\*&lt;/i&gt; \_d_e |"]);
+        assert_mentions(&desk.run(command).stdout, &[r#"x,"y"\n\u{1b}[2J"#]);
+    }
+    assert_eq!(
+        column(&desk.json("report f")["kernels"], "name"),
+        json!(names)
+    );
+}
