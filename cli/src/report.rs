@@ -2,6 +2,7 @@
 
 mod csv;
 mod tables;
+mod view;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -12,7 +13,8 @@ use itertools::Itertools;
 use kernelscope_table::Style;
 
 use crate::output::{self, complain};
-use crate::statistics::{By, Choice, Clock, Run, files_at};
+use crate::statistics::{Choice, Run, files_at};
+use view::View;
 
 /// The arguments of `report`.
 #[derive(clap::Args)]
@@ -37,50 +39,6 @@ enum Format {
     Markdown,
     Csv,
     Json,
-}
-
-/// What is shown of a run.
-struct View {
-    choice: Choice,
-    top: Option<usize>,
-    /// What shares are of, for each clock. A filter does not change it.
-    kernels_ns: [f64; 2],
-    regions_ns: [f64; 2],
-}
-
-impl View {
-    fn new(run: &Run, choice: Choice, top: Option<usize>) -> Self {
-        let outermost = run.outermost_regions().collect_vec();
-        let in_regions = |clock| {
-            let each = outermost.iter().map(|region| match clock {
-                Clock::Device => region.device_ns as f64,
-                Clock::Host => region.figures.total_ns as f64,
-            });
-            each.sum()
-        };
-        Self {
-            choice,
-            top,
-            kernels_ns: Clock::ALL.map(|clock| run.total_ns(clock)),
-            regions_ns: Clock::ALL.map(in_regions),
-        }
-    }
-
-    fn whole_ns(&self, by: By, clock: Clock) -> f64 {
-        match by {
-            By::Region => self.regions_ns[clock as usize],
-            _ => self.kernels_ns[clock as usize],
-        }
-    }
-
-    /// Says, of each row in turn, whether it is among the top ones on its clock.
-    fn is_top(&self) -> impl FnMut(Clock) -> bool + use<> {
-        let mut room = [self.top.unwrap_or(usize::MAX); 2];
-        move |clock| {
-            let room = &mut room[clock as usize];
-            room.checked_sub(1).map(|less| *room = less).is_some()
-        }
-    }
 }
 
 /// Runs `report`.

@@ -6,12 +6,14 @@
 //! them and once to write them, so a table of 400,000 kernels is never held in memory.
 
 mod cell;
+mod excerpt;
 mod markdown;
 mod page;
 mod row;
 mod text;
 
 pub use cell::Cell;
+pub use excerpt::{ROWS, SHAPES, outline, top, tree};
 pub use page::{Page, Style};
-pub use row::{ROWS, Row, SHAPES, Timings, outline, top};
+pub use row::{Row, Timings, whole_of_tree};
 pub use text::printable;

@@ -1,11 +1,8 @@
 //! The rows of a table.
 
-use crate::cell::Cell;
+use std::collections::HashMap;
 
-/// A terminal shows this many rows of a table.
-pub const ROWS: usize = 20;
-/// A terminal shows this many shapes under a kernel.
-pub const SHAPES: usize = 4;
+use crate::cell::Cell;
 
 /// A name, and a cell under each heading. All rows of a table have the same headings.
 #[derive(Clone, Debug, Default)]
@@ -32,7 +29,7 @@ impl<'a> Row<'a> {
     }
 
     /// The same row, as a part of the one called `parent`.
-    fn under(self, parent: &str) -> Self {
+    pub(crate) fn under(self, parent: &str) -> Self {
         Self {
             name: format!("{parent} [{}]", self.name),
             nested: Some((1, self.name)),
@@ -40,7 +37,7 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// A region's row in the tree of regions. A share is of the time of all outermost regions.
+    /// A region's row in the tree of regions.
     pub fn region(path: &[impl AsRef<str>], host: Timings<'a>, device_ns: u64) -> Self {
         let path: Vec<_> = path.iter().map(AsRef::as_ref).collect();
         let mut row = host.row(path.join("/"));
@@ -126,43 +123,12 @@ impl<'a> Timings<'a> {
     }
 }
 
-/// The [`top`] rows, and under each that has several parts, the top ones of those.
-pub fn outline<'a>(
-    rows: impl Iterator<Item = (Row<'a>, impl ExactSizeIterator<Item = Row<'a>> + Clone)> + Clone,
-    limit: usize,
-    limit_of_parts: usize,
-) -> impl Iterator<Item = Row<'a>> + Clone {
-    let shown = rows.clone().take(limit).flat_map(move |(row, parts)| {
-        let parts = (parts.len() > 1).then(|| top(parts, limit_of_parts));
-        let parts = parts
-            .into_iter()
-            .flatten()
-            .map(|part| part.under(&row.name));
-        let parts: Vec<_> = parts.collect();
-        std::iter::once(row).chain(parts)
-    });
-    shown.chain(sum(rows.skip(limit).map(|(row, _)| row)))
-}
-
-/// The first `limit` of `rows`, and then one row that sums the rest.
-pub fn top<'a>(
-    rows: impl Iterator<Item = Row<'a>> + Clone,
-    limit: usize,
-) -> impl Iterator<Item = Row<'a>> + Clone {
-    rows.clone().take(limit).chain(sum(rows.skip(limit)))
-}
-
-/// A nested row adds nothing, because the row above it includes it.
-fn sum<'a>(rows: impl Iterator<Item = Row<'a>>) -> Option<Row<'a>> {
-    let mut rest: Option<Row<'a>> = None;
-    for (count, row) in (1..).zip(rows) {
-        let empty = row.cells.iter().map(|&(heading, _)| (heading, Cell::Empty));
-        let sum = rest.get_or_insert_with(|| Row::new("", empty));
-        sum.name = format!("({count} more)");
-        let cells = sum.cells.iter_mut().zip(row.cells);
-        for ((_, sum), (_, cell)) in cells.filter(|_| row.nested.is_none()) {
-            sum.add(cell);
-        }
+/// What the shares of a tree are of, given each region's depth and time: the time of the outermost
+/// regions. One that is still open has no time yet, so a deeper level stands in if it has more.
+pub fn whole_of_tree(regions: impl Iterator<Item = (usize, u64)>) -> f64 {
+    let mut levels = HashMap::<usize, f64>::new();
+    for (depth, ns) in regions {
+        *levels.entry(depth).or_default() += ns as f64;
     }
-    rest
+    levels.into_values().fold(1.0, f64::max)
 }

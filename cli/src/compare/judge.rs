@@ -87,6 +87,13 @@ impl Comparison {
         if framed > 0 && judge.unit == Unit::Run {
             notes.push("Not every run has frames, so whole runs are compared.".to_owned());
         }
+        if runs().any(|run| run.nests) {
+            notes.push(
+                "Host zones nest, and the overall host time counts an inner one twice. \
+                 Choose one level with --filter."
+                    .to_owned(),
+            );
+        }
         if judge.has_single_runs() {
             notes.push(
                 "With one run a side, noise is the spread within each run, which understates it. \

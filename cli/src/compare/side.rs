@@ -16,6 +16,8 @@ pub(super) struct Side {
 /// One run.
 pub(super) struct Sample {
     pub(super) frames: u64,
+    /// Whether `overall` counts a launch twice: by itself, and in the one that encloses it.
+    pub(super) nests: bool,
     /// For each clock.
     pub(super) overall: [Launches; 2],
     pub(super) rows: IndexMap<Key, Row>,
@@ -76,6 +78,10 @@ impl Sample {
             run.lines(By::Kernel)
         };
         let mut overall = [Launches::default(); 2];
+        let nests = chosen.len() > 1
+            && chosen
+                .iter()
+                .any(|line| line.kernel.is_some() && line.figures.has_nested_time());
         for line in chosen {
             overall[line.clock as usize].add(&line.figures);
         }
@@ -90,6 +96,7 @@ impl Sample {
         }
         Self {
             frames: run.frames,
+            nests,
             overall,
             rows,
         }

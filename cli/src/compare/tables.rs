@@ -47,6 +47,10 @@ fn row(finding: &Finding) -> Row<'static> {
         0.0 => Cell::Count(count as u64),
         _ => Cell::Number(count),
     };
+    let counts = match [finding.old_count, finding.new_count].map(|each| count(each).to_string()) {
+        [old, new] if old == new => old,
+        [old, new] => format!("{old}->{new}"),
+    };
     let noise = finding.standard_error.map(|error| 2.0 * error);
     let effect = finding.effect.filter(|_| finding.name.is_some());
     let cells = [
@@ -56,8 +60,7 @@ fn row(finding: &Finding) -> Row<'static> {
         ("effect", effect.map_or(Cell::Empty, Cell::Effect)),
         ("old", Cell::Total(finding.old_ns.round() as u64)),
         ("new", Cell::Total(finding.new_ns.round() as u64)),
-        ("old count", count(finding.old_count)),
-        ("new count", count(finding.new_count)),
+        ("count", Cell::Text(counts)),
     ];
     Row::new(name, cells)
 }

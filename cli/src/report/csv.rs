@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use kernelscope_table::printable;
 
-use super::View;
+use super::view::View;
 use crate::statistics::{By, Run};
 
 const HEADINGS: [&str; 17] = [

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use itertools::Itertools;
 use kernelscope::Counter;
-use kernelscope_table::{Cell, Page, ROWS, Row, SHAPES, Style, outline, top};
+use kernelscope_table::{Cell, Page, ROWS, Row, SHAPES, Style, outline, top, tree};
 
-use super::View;
+use super::view::View;
 use crate::output::counted;
 use crate::statistics::{By, Clock, Figures, Kernel, Line, Run, Shape};
 
@@ -132,7 +132,7 @@ impl Report<'_> {
             row
         });
         self.page
-            .table("region (host time)", top(rows, self.limit(2 * ROWS)))
+            .table("region (host time)", tree(rows, self.limit(2 * ROWS)))
     }
 
     /// The regions' shapes, and the kernels that were launched in them, the longest first.

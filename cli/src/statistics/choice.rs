@@ -9,8 +9,8 @@ use glob::{MatchOptions, Pattern};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::figures::{by_shape, sum_rows};
-use super::{Clock, Figures, Kernel, Region, Run, Shape};
+use super::figures::{Figures, Shape, by_shape, sum_rows};
+use super::run::{Clock, Kernel, Region, Run};
 
 /// The arguments that `report` and `compare` share.
 #[derive(Clone, Default, clap::Args)]
@@ -99,10 +99,10 @@ fn without_suffix(name: &str) -> &str {
 }
 
 impl Run {
-    /// The rows of a view. Regions come as a tree, and others with the longest total first.
+    /// The rows of a view, the longest total first.
     pub fn lines(&self, by: By) -> Vec<Line<'_>> {
         let mut lines = match by {
-            By::Region => return self.regions.iter().flat_map(Line::of_region).collect(),
+            By::Region => self.regions.iter().flat_map(Line::of_region).collect(),
             By::Kernel => self.kernels.iter().map(Line::of_kernel).collect(),
             By::Shape => self.kernels.iter().flat_map(Line::of_shapes).collect(),
             By::Tag => Line::of_tags(&self.kernels),

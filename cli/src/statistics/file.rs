@@ -9,17 +9,18 @@ use itertools::Itertools;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::Run;
+use super::run::Run;
 
 const VERSION: u64 = 1;
 const NOT_OURS: &str = "it is not a statistics file; KERNELSCOPE_STATS=FILE.json writes one";
 
-/// What every version of the format has.
+/// Enough of a file to tell a damaged one of ours from a later one, and from another kind.
 #[derive(Deserialize)]
 struct Outline {
-    version: u64,
+    version: serde_json::Value,
     #[serde(rename = "kernels")]
     _kernels: IgnoredAny,
+    launched: Option<IgnoredAny>,
 }
 
 /// `path` itself, or the JSON files in the directory that it names, by name.
@@ -89,9 +90,10 @@ fn check_version(version: u64) -> Result<()> {
 
 fn diagnose(text: &str, error: serde_json::Error) -> anyhow::Error {
     match serde_json::from_str::<Outline>(text) {
-        Ok(outline) => match check_version(outline.version) {
-            Ok(()) => anyhow!("it is damaged: {error}"),
-            Err(error) => error,
+        Ok(outline) => match outline.version.as_u64().map(check_version) {
+            Some(Err(error)) => error,
+            _ if outline.launched.is_some() => anyhow!("it is damaged: {error}"),
+            _ => anyhow!(NOT_OURS),
         },
         Err(error) if error.is_eof() => anyhow!("it is cut short, at line {}", error.line()),
         Err(error) if error.is_syntax() => anyhow!("it is not valid JSON: {error}"),

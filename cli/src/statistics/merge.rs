@@ -7,7 +7,7 @@ use std::hash::Hash;
 use itertools::Itertools;
 
 use super::figures::{add, sum_rows};
-use super::{Clock, Counts, Kernel, Launches, Region, Run};
+use super::run::{Clock, Counts, Kernel, Launches, Region, Run};
 
 impl Run {
     /// The rows are left in no order, for [`settle`](Self::settle).

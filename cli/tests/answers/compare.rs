@@ -54,7 +54,7 @@ fn fusing_two_kernels_is_faster_overall_though_no_row_says_so() {
     assert_eq!(column(rows, "effect"), json!([0.7, -0.6, -0.3, 0.0]));
     let table = desk.run("compare old new").stdout;
     assert!(table.starts_with("overall, per frame"), "{table}");
-    assert_mentions(&table, &["-20.0%", "understates"]);
+    assert_mentions(&table, &["-20.0%", "3->2", "understates"]);
 }
 
 #[test]
@@ -195,4 +195,15 @@ fn a_filter_chooses_what_the_overall_change_is_of() {
         column(rows, "verdict"),
         json!(["slower", "slower", "same", "same"])
     );
+}
+
+#[test]
+fn nested_host_zones_get_a_note() {
+    let outer = json!({"clock": "host", "self_ns": 20});
+    let inner = with(kernel("inner", 1, 80), json!({"clock": "host"}));
+    let run = run_of(1, [with(kernel("outer", 1, 100), outer), inner]);
+    let desk = pair(&run, &run);
+    assert_mentions(&desk.run("compare old new").stdout, &["Host zones nest"]);
+    let one_level = desk.run("compare old new --filter outer").stdout;
+    assert!(!one_level.contains("nest"), "{one_level}");
 }

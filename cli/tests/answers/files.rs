@@ -73,6 +73,11 @@ fn each_bad_file_is_named_with_its_cause() {
         .write("prom", "# HELP kernelscope_complete")
         .write("garbled", r#"{"version": 1, oops}"#)
         .write("folder/notes.txt", "")
+        .save("retyped", &with(run_of(0, []), json!({"version": "1"})))
+        .write(
+            "verdict",
+            desk.run("compare good good --format json").stdout,
+        )
         .save("package", &json!({"version": "1.0.0"}))
         .save("later", &with(run_of(0, []), json!({"version": 2})))
         .save("reshaped", &json!({"kernels": {"a": 1}, "version": 3}))
@@ -87,6 +92,8 @@ fn each_bad_file_is_named_with_its_cause() {
         ("trace", "not a statistics file"),
         ("prom", "not a statistics file"),
         ("package", "not a statistics file"),
+        ("verdict", "not a statistics file"),
+        ("retyped", "damaged: invalid type: string"),
         ("/dev/zero", "not a statistics file"),
         ("garbled", "not valid JSON"),
         ("folder", "no .json file"),

@@ -2,6 +2,7 @@
 
 mod compare;
 mod files;
+mod ranks;
 mod report;
 
 use std::fs;
@@ -55,6 +56,20 @@ impl Desk {
         }
     }
 
+    /// What the command shows on a terminal of this width, which util-linux's `script` provides.
+    fn on_terminal(&self, columns: usize, words: &str) -> String {
+        let line = format!("stty cols {columns} rows 24; \"$PROGRAM\" {words}");
+        let output = Command::new("script")
+            .args(["--quiet", "--return", "--command", &line, "/dev/null"])
+            .env("PROGRAM", env!("CARGO_BIN_EXE_kernelscope"))
+            .env("SHELL", "/bin/sh")
+            .current_dir(&self.0)
+            .output()
+            .expect("`script` is installed");
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     #[track_caller]
     fn json(&self, words: &str) -> Value {
         let outcome = self.run(&format!("{words} --format json"));
@@ -106,7 +121,7 @@ fn region(path: &[&str], count: u64, ns: u64, device_ns: u64) -> Value {
 
 fn run_of(frames: u64, kernels: impl IntoIterator<Item = Value>) -> Value {
     let kernels: Value = kernels.into_iter().collect();
-    json!({"version": 1, "complete": true, "frames": frames, "kernels": kernels})
+    json!({"version": 1, "complete": true, "frames": frames, "launched": 0, "kernels": kernels})
 }
 
 /// What each item of `list` has under `key`.

@@ -176,3 +176,48 @@ fn names_stay_text_in_every_format() {
         json!(names)
     );
 }
+
+#[test]
+fn a_terminal_gets_the_top_rows_within_its_width_and_a_pipe_gets_every_row_whole() {
+    let name = |at| format!("/encoder/layer.{at}/attention/{}/MatMul", "self".repeat(30));
+    let kernels = (1..=184).map(|at| kernel(&name(at), 1, 1000 * at));
+    let desk = Desk::new();
+    desk.save("f", &run_of(1, kernels));
+    for words in ["report f", "report f --by shape", "compare f f"] {
+        for columns in [60, 80, 132] {
+            let screen = desk.on_terminal(columns, words);
+            assert_mentions(&screen, &["(164 more)"]);
+            let widths = screen.lines().map(|line| line.chars().count());
+            let widest = widths.max().unwrap();
+            assert!((columns - 8..=columns).contains(&widest), "{screen}");
+        }
+        let piped = desk.run(words).stdout;
+        assert!((1..=184).all(|at| piped.contains(&format!("\n{} ", name(at)))));
+    }
+    assert_mentions(&desk.on_terminal(80, "report f"), &["▏", "█"]);
+}
+
+#[test]
+fn a_long_tree_keeps_its_slowest_branches_even_under_a_region_that_is_still_open() {
+    let regions = [
+        region(&["open"], 0, 0, 0),
+        region(&["open", "a"], 1, 100, 0),
+        region(&["open", "a", "x"], 1, 90, 0),
+        region(&["open", "b"], 1, 900, 0),
+        region(&["open", "b", "y"], 1, 50, 0),
+        region(&["open", "b", "z"], 1, 800, 0),
+    ];
+    let desk = Desk::new();
+    desk.save("f", &with(run_of(0, []), json!({"regions": regions})));
+    let expected = "\
+region (host time)  count  total  share   mean    min    p50    p99    max
+open                    0    0ns   0.0%      -      -      -      -      -
+open/b                  1  900ns  90.0%  900ns  900ns  900ns  900ns  900ns
+open/b/z                1  800ns  80.0%  800ns  800ns  800ns  800ns  800ns
+(3 more)                2  150ns  15.0%      -      -      -      -      -
+";
+    assert_mentions(
+        &desk.run("report f --by region --top 3").stdout,
+        &[expected],
+    );
+}

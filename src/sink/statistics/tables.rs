@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::{fmt, io};
 
-use kernelscope_table::{Cell, Page, ROWS, Row, SHAPES, Style, Timings, outline, top};
+use kernelscope_table::{
+    Cell, Page, ROWS, Row, SHAPES, Style, Timings, outline, top, tree, whole_of_tree,
+};
 
 use super::figures::Figures;
 use super::snapshot::{KernelStatistics, Statistics};
@@ -52,19 +54,15 @@ fn write_in(style: Style, statistics: &Statistics, out: &mut dyn io::Write) -> i
         )?;
     }
 
-    let outermost = regions.iter().filter(|row| row.region.parent.is_none());
-    let whole_ns = outermost
-        .map(|row| row.figures.totals.total_ns as f64)
-        .sum::<f64>();
-    let tree = regions.iter().map(|row| {
-        let share = row.figures.totals.total_ns as f64 / whole_ns.max(1.0);
-        Row::region(
-            &row.path(),
-            timings(&row.figures, share, false),
-            row.device_ns,
-        )
+    let depths = regions.iter().map(|row| row.region.ancestry().count());
+    let totals = regions.iter().map(|row| row.figures.totals.total_ns);
+    let whole_ns = whole_of_tree(depths.zip(totals));
+    let rows = regions.iter().map(|row| {
+        let share = row.figures.totals.total_ns as f64 / whole_ns;
+        let host = timings(&row.figures, share, false);
+        Row::region(&row.path(), host, row.device_ns)
     });
-    page.table("region (host time)", top(tree, style.rows(2 * ROWS)))?;
+    page.table("region (host time)", tree(rows, style.rows(2 * ROWS)))?;
 
     if !matches!(style, Style::Plain(_)) {
         page.table(
