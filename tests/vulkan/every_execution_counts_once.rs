@@ -31,7 +31,12 @@ fn recorded_once_and_submitted_a_hundred_times_gives_every_zone_once() {
         let [track] = &capture.gpu_tracks[..] else {
             panic!("{:?}", capture.gpu_tracks)
         };
-        assert_eq!((&*track.name, &*track.api), ("Vulkan 0 queue 0", "Vulkan"));
+        assert!(
+            track.name.starts_with("Vulkan 0 queue 0: llvmpipe"),
+            "{}",
+            track.name
+        );
+        assert_eq!(track.api, "Vulkan");
         assert!(
             track
                 .zones
@@ -198,6 +203,45 @@ fn each_queues_timer_has_its_own_track() {
         unsafe { timers[0].destroy() };
         rig.expect(&timers[1], 3, 0);
     }));
-    let tracks = capture.gpu_tracks.iter().map(|t| (&*t.name, t.zones.len()));
+    let tracks = capture.gpu_tracks.iter();
+    let tracks = tracks.map(|t| (t.name.split_once(": ").unwrap().0, t.zones.len()));
     assert!(tracks.eq([("Vulkan 0 queue 0", 1), ("Vulkan 0 queue 1", 2)]));
+}
+
+#[test]
+fn timers_that_were_built_together_share_recordings_and_complete_by_mark() {
+    let capture = quiet(validated().run(|| {
+        let rig = Rig::new();
+        // SAFETY: the handles are the rig's. Lavapipe has one queue, so it plays both.
+        let timers = unsafe { rig.builder().build_with(&rig.profiler, &[rig.queue]) }.unwrap();
+        let mut commands = rig.record(&timers[0], &["a"]);
+        commands
+            .recording
+            .untimed(rig.profiler.kernel("b"), Loss::NoTimestamps);
+        let enqueue = || rig.enqueue(&[commands.buffer]);
+        let recorded = || {
+            rig.profiler
+                .statistics()
+                .kernels()
+                .first()
+                .map(|row| row.count())
+        };
+        // SAFETY: each submission has finished before the next, or before its mark is given back.
+        unsafe {
+            timers[1].submit(&[&commands.recording], enqueue).unwrap();
+            let first = timers[1].mark();
+            rig.wait();
+            rig.gated(|| {
+                timers[1].submit(&[&commands.recording], enqueue).unwrap();
+                timers[1].completed(first);
+                assert_eq!(recorded(), Some(1));
+            });
+            rig.wait();
+            timers[1].completed(timers[1].mark());
+            assert_eq!(recorded(), Some(2));
+        }
+        assert_eq!(rig.expect(&timers[0], 2, 2).lost_to(Loss::NoTimestamps), 2);
+    }));
+    assert_eq!(capture.gpu_tracks.len(), 1);
+    assert!(capture.gpu_tracks[0].name.starts_with("Vulkan 0 queue 1"));
 }

@@ -1,6 +1,6 @@
 //! Function tables that count the timer's calls, and can misreport the device to it.
 
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -12,6 +12,10 @@ pub static POOLS: AtomicU32 = AtomicU32::new(0);
 pub static WAITS: AtomicU32 = AtomicU32::new(0);
 /// The width of the timestamp counter that the timer is shown.
 pub static VALID_BITS: AtomicU32 = AtomicU32::new(64);
+/// Makes the queue family look as if it could only transfer.
+pub static TRANSFER_ONLY: AtomicBool = AtomicBool::new(false);
+/// Makes the device list the extension that MoltenVK always has, and no other.
+pub static MOLTEN: AtomicBool = AtomicBool::new(false);
 /// Makes the reading of queries fail.
 pub static LOST: AtomicBool = AtomicBool::new(false);
 
@@ -34,6 +38,9 @@ pub fn wrap(
         let address = |real| transmute::<vk::PFN_vkVoidFunction, *const c_void>(real);
         let of_instance = |name: &CStr| match name.to_bytes() {
             b"vkGetPhysicalDeviceQueueFamilyProperties" => families as *const c_void,
+            b"vkEnumerateDeviceExtensionProperties" if MOLTEN.load(Relaxed) => {
+                portability_subset as *const c_void
+            }
             _ => address(entry.get_instance_proc_addr(handle, name.as_ptr())),
         };
         let of_device = |name: &CStr| match name.to_bytes() {
@@ -65,8 +72,27 @@ unsafe extern "system" fn families(
             .get_physical_device_queue_family_properties)(physical, count, list);
         if let Some(first) = list.as_mut() {
             first.timestamp_valid_bits = first.timestamp_valid_bits.min(VALID_BITS.load(Relaxed));
+            if TRANSFER_ONLY.load(Relaxed) {
+                first.queue_flags = vk::QueueFlags::TRANSFER;
+            }
         }
     }
+}
+
+unsafe extern "system" fn portability_subset(
+    _: vk::PhysicalDevice,
+    _: *const c_char,
+    count: &mut u32,
+    list: Option<&mut vk::ExtensionProperties>,
+) -> vk::Result {
+    *count = 1;
+    if let Some(first) = list {
+        let name = ash::khr::portability_subset::NAME;
+        *first = vk::ExtensionProperties::default()
+            .extension_name(name)
+            .unwrap();
+    }
+    vk::Result::SUCCESS
 }
 
 unsafe extern "system" fn write_timestamp(

@@ -98,6 +98,30 @@ fn a_queue_without_timestamps_runs_untimed_and_says_so() {
 }
 
 #[test]
+fn a_transfer_queue_gets_no_queries_since_it_could_not_reset_them() {
+    quiet(validated().without_server().run(|| {
+        spy::TRANSFER_ONLY.store(true, Relaxed);
+        let rig = Rig::new();
+        let timer = rig.timer();
+        rig.submit(&rig.record(&timer, &["a", "b"]));
+        assert_eq!((rig.executed(), spy::POOLS.load(Relaxed)), (2, 0));
+        assert_eq!(rig.expect(&timer, 0, 2).lost_to(Loss::NoTimestamps), 2);
+    }));
+}
+
+#[test]
+fn only_moltenvk_gets_its_warning() {
+    for driver in ["MoltenVK", "lavapipe"] {
+        let run = validated().without_server().env("DRIVER", driver).run(|| {
+            spy::MOLTEN.store(std::env::var("DRIVER").unwrap() == "MoltenVK", Relaxed);
+            let rig = Rig::new();
+            rig.expect(&rig.timer(), 0, 0);
+        });
+        assert_eq!(run.stderr.contains("to be MoltenVK"), driver == "MoltenVK");
+    }
+}
+
+#[test]
 fn calibration_that_is_not_enabled_is_refused() {
     quiet(validated().without_server().run(|| {
         let rig = Rig::open(false);

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::VulkanTimer;
 use super::clock::Clock;
+use super::family::{Family, Queue};
 use super::queries::Queries;
-use super::queue::Queue;
+use super::timer::VulkanTimer;
 use crate::device::{DeviceApi, Timeline};
 use crate::live::Live;
 use crate::{Counter, Profiler, SetupError};
@@ -28,20 +28,21 @@ pub struct VulkanTimerBuilder<'a> {
     max_pending: u32,
 }
 
-impl<'a> VulkanTimerBuilder<'a> {
-    pub(super) fn new(
+impl VulkanTimer {
+    /// Starts a timer for `queue`, which belongs to the queue family `family` of `device`.
+    pub fn builder<'a>(
         instance: &'a ash::Instance,
         physical_device: vk::PhysicalDevice,
         device: &'a ash::Device,
         family: u32,
-        handle: vk::Queue,
-    ) -> Self {
-        Self {
+        queue: vk::Queue,
+    ) -> VulkanTimerBuilder<'a> {
+        VulkanTimerBuilder {
             instance,
             physical_device,
             device,
             family,
-            handle,
+            handle: queue,
             name: None,
             device_ordinal: 0,
             queue: 0,
@@ -50,8 +51,10 @@ impl<'a> VulkanTimerBuilder<'a> {
             max_pending: 65_536,
         }
     }
+}
 
-    /// Names the track. The default is `Vulkan <device ordinal> queue <queue>`.
+impl VulkanTimerBuilder<'_> {
+    /// Names the track. The default is `Vulkan <device ordinal> queue <queue>: <device name>`.
     pub fn name(mut self, name: impl AsRef<str>) -> Self {
         self.name = crate::ENABLED.then(|| name.as_ref().to_owned());
         self
@@ -107,16 +110,46 @@ impl<'a> VulkanTimerBuilder<'a> {
     /// and its recordings.
     pub unsafe fn build(self, profiler: &Profiler) -> Result<VulkanTimer, SetupError> {
         // SAFETY: the caller's promise is the same.
-        Live::try_new(|| unsafe { self.open(profiler) }.map(Arc::new)).map(VulkanTimer)
+        let family = Live::try_new(|| unsafe { self.open(profiler, &[]) })?;
+        Ok(VulkanTimer::new(&family, 0))
     }
 
-    unsafe fn open(self, profiler: &Profiler) -> Result<Queue, SetupError> {
+    /// Makes a timer for this queue and for each of `others`, which are queues of the same family.
+    /// They get the next queue numbers, and tracks of their own.
+    ///
+    /// These timers share their recordings: one that any of them began may be given to
+    /// [`submit`](VulkanTimer::submit) on any other. They also finish and are destroyed together.
+    ///
+    /// # Errors
+    ///
+    /// As for [`build`](Self::build).
+    ///
+    /// # Safety
+    ///
+    /// As for [`build`](Self::build). Where `finish` and `destroy` speak of the queue, they mean all.
+    pub unsafe fn build_with(
+        self,
+        profiler: &Profiler,
+        others: &[vk::Queue],
+    ) -> Result<Vec<VulkanTimer>, SetupError> {
+        // SAFETY: the caller's promise is the same.
+        let family = Live::try_new(|| unsafe { self.open(profiler, others) })?;
+        let timers = (0..=others.len()).map(|queue| VulkanTimer::new(&family, queue));
+        Ok(timers.collect())
+    }
+
+    unsafe fn open(
+        self,
+        profiler: &Profiler,
+        others: &[vk::Queue],
+    ) -> Result<Arc<Family>, SetupError> {
         let (instance, physical) = (self.instance, self.physical_device);
         // SAFETY: the physical device belongs to the instance.
-        let (properties, families) = unsafe {
+        let (properties, families, extensions) = unsafe {
             (
                 instance.get_physical_device_properties(physical),
                 instance.get_physical_device_queue_family_properties(physical),
+                instance.enumerate_device_extension_properties(physical),
             )
         };
         let family = families.get(self.family as usize).ok_or_else(|| {
@@ -135,31 +168,48 @@ impl<'a> VulkanTimerBuilder<'a> {
             false => None,
         };
 
-        let (ordinal, queue) = (self.device_ordinal, self.queue);
-        let name = (self.name).unwrap_or_else(|| format!("Vulkan {ordinal} queue {queue}"));
-        let mut timeline = Timeline::builder(&name)
-            .api(DeviceApi::Vulkan)
-            .device_ordinal(ordinal)
-            .queue(queue);
-        let has_timestamps = family.timestamp_valid_bits != 0;
-        if has_timestamps {
-            timeline = timeline
-                .period_ns(properties.limits.timestamp_period.into())
-                .valid_bits(family.timestamp_valid_bits);
-        } else {
-            profiler.warn(format!("{name} is not timed: its family has no timestamps"));
+        // The driver's id needs Vulkan 1.1. This extension, which MoltenVK always lists, does not.
+        let portability = Ok(ash::khr::portability_subset::NAME);
+        let mut extensions = extensions.iter().flatten();
+        if extensions.any(|extension| extension.extension_name_as_c_str() == portability) {
+            profiler.warn(
+                "this Vulkan driver appears to be MoltenVK, whose times can be wrong: on Apple GPUs \
+                 it writes timestamps at the end of a Metal encoder, and on others it changes \
+                 timestampPeriod as it runs",
+            );
         }
-        let queries = Queries::new(has_timestamps, invocations, self.max_pending);
-        let timeline = timeline.build(profiler)?;
-        let device = self.device.clone();
-        Ok(Queue::new(
-            profiler,
-            device,
-            self.handle,
-            timeline,
-            queries,
-            clock,
-        ))
+
+        let device_name = properties.device_name_as_c_str().unwrap_or_default();
+        let queue = |(&handle, offset): (&vk::Queue, u32)| {
+            let (ordinal, number) = (self.device_ordinal, self.queue.saturating_add(offset));
+            let name = match &self.name {
+                Some(name) if others.is_empty() => name.clone(),
+                Some(name) => format!("{name} queue {number}"),
+                None => format!(
+                    "Vulkan {ordinal} queue {number}: {}",
+                    device_name.to_string_lossy()
+                ),
+            };
+            let mut timeline = Timeline::builder(&name)
+                .api(DeviceApi::Vulkan)
+                .device_ordinal(ordinal)
+                .queue(number);
+            match cannot_time(family) {
+                Some(reason) => profiler.warn(format!("{name} is not timed: its family {reason}")),
+                None => {
+                    timeline = timeline
+                        .period_ns(properties.limits.timestamp_period.into())
+                        .valid_bits(family.timestamp_valid_bits);
+                }
+            }
+            let timeline = timeline.build(profiler)?;
+            Ok(Queue { handle, timeline })
+        };
+        let handles = std::iter::once(&self.handle).chain(others);
+        let queues = handles.zip(0..).map(queue).collect::<Result<_, _>>()?;
+        let queries = Queries::new(cannot_time(family).is_none(), invocations, self.max_pending);
+        let family = Family::new(profiler, self.device.clone(), queues, queries, clock);
+        Ok(Arc::new(family))
     }
 
     fn cannot_count(&self, family: &vk::QueueFamilyProperties) -> Option<&'static str> {
@@ -175,6 +225,17 @@ impl<'a> VulkanTimerBuilder<'a> {
         } else {
             None
         }
+    }
+}
+
+fn cannot_time(family: &vk::QueueFamilyProperties) -> Option<&'static str> {
+    let resets_queries = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
+    if family.timestamp_valid_bits == 0 {
+        Some("has no timestamps")
+    } else if !family.queue_flags.intersects(resets_queries) {
+        Some("cannot reset queries, having neither compute nor graphics")
+    } else {
+        None
     }
 }
 

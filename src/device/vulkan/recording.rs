@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use ash::vk;
 
+use super::family::{Family, Step};
 use super::queries::{BLOCK, Block};
-use super::queue::{Queue, Step};
 use crate::live::Live;
 use crate::{Loss, Zone};
 
@@ -18,10 +18,12 @@ use crate::{Loss, Zone};
 pub struct Recording(Live<Commands>);
 
 struct Commands {
-    queue: Arc<Queue>,
+    family: Arc<Family>,
+    /// The queue of the timer that began it.
+    queue: usize,
     buffer: vk::CommandBuffer,
     may_overlap: bool,
-    slot: usize,
+    account: usize,
     id: u64,
     steps: Vec<Step>,
     /// How many steps have queries, and the block that the latest is in.
@@ -32,17 +34,18 @@ struct Commands {
 impl Recording {
     #[inline]
     pub(super) fn new(
-        queue: &Live<Arc<Queue>>,
+        timer: &Live<(Arc<Family>, usize)>,
         buffer: vk::CommandBuffer,
         usage: vk::CommandBufferUsageFlags,
     ) -> Self {
-        Self(queue.map(|queue| {
-            let (slot, id, steps) = queue.open();
+        Self(timer.map(|(family, queue)| {
+            let (account, id, steps) = family.open();
             Commands {
-                queue: queue.clone(),
+                family: family.clone(),
+                queue: *queue,
                 buffer,
                 may_overlap: usage.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE),
-                slot,
+                account,
                 id,
                 steps,
                 timed: 0,
@@ -81,11 +84,21 @@ impl Recording {
             return record();
         };
         // SAFETY: the caller's promise is the same.
-        let step = unsafe { commands.start(zone.into()) };
+        let query = unsafe { commands.start(zone.into()) };
         let result = record();
         // SAFETY: as above.
-        unsafe { commands.end(step) };
+        unsafe { commands.end(query) };
         result
+    }
+
+    /// Notes a dispatch that cannot be timed, such as one in a protected command buffer. Each
+    /// submission counts it as lost to `cause`.
+    #[inline]
+    pub fn untimed<'a>(&mut self, zone: impl Into<Zone<'a>>, cause: Loss) {
+        if let Some(commands) = self.0.get_mut() {
+            let zone = commands.place(zone.into());
+            commands.steps.push(Step::new(zone, Err(cause)));
+        }
     }
 
     /// Runs `submit`, which hands the command buffer to the timer's queue, in a host zone.
@@ -101,24 +114,31 @@ impl Recording {
     /// The recording must have been given the command buffer's true usage flags. Without
     /// `SIMULTANEOUS_USE`, the command buffer must not be pending when this is called.
     #[inline]
+    #[track_caller]
     pub unsafe fn submit<T, E>(&self, submit: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         match self.0.get() {
             // SAFETY: the caller's promise is the same.
-            Some(commands) => unsafe { self::submit(&commands.queue, &[self], submit) },
+            Some(commands) => unsafe {
+                let Commands { family, queue, .. } = commands;
+                self::submit(family, *queue, &[self], |_, _, zone| zone, submit)
+            },
             None => submit(),
         }
     }
 
-    /// Reads the times of the latest submission, and hands on its zones. Never waits.
+    /// Reads the times of the latest submission, and hands on its zones, with those of all earlier
+    /// submissions to its queue. Never waits.
     ///
     /// # Safety
     ///
-    /// Every submission of the command buffer must have finished, as a fence or semaphore shows.
+    /// Every submission of the command buffer must have finished, as shown by a fence, or by a
+    /// semaphore that is signalled at `ALL_COMMANDS`. A narrower stage mask in `vkQueueSubmit2`
+    /// does not cover the timestamps.
     #[inline]
     pub unsafe fn completed(&self) {
         if let Some(commands) = self.0.get() {
             // SAFETY: the caller's promise is the same.
-            unsafe { commands.queue.completed(commands.slot) }
+            unsafe { commands.family.completed(commands.account) }
         }
     }
 }
@@ -126,34 +146,46 @@ impl Recording {
 /// # Safety
 ///
 /// As for [`Recording::submit`], for each recording.
+#[track_caller]
 pub(super) unsafe fn submit<T, E>(
-    queue: &Queue,
+    family: &Arc<Family>,
+    queue: usize,
     recordings: &[&Recording],
+    mut adjust: impl FnMut(usize, usize, Zone<'static>) -> Zone<'static>,
     submit: impl FnOnce() -> Result<T, E>,
 ) -> Result<T, E> {
     let all = || recordings.iter().filter_map(|recording| recording.0.get());
-    for each in all() {
+    for (position, each) in all().enumerate() {
+        // The recording of an unrelated timer stays on that timer's track.
+        let is_related = Arc::ptr_eq(&each.family, family);
+        let queue = if is_related { queue } else { each.queue };
+        let steps = each.steps.iter().enumerate();
+        let steps = steps.map(|(index, step)| (adjust(position, index, step.zone()), step.query));
         // SAFETY: a command buffer that may not overlap itself is not pending.
-        unsafe { (each.queue).before_submit(each.slot, &each.steps, each.may_overlap) };
+        unsafe { (each.family).before_submit(each.account, queue, steps, each.may_overlap) };
     }
-    let result = queue.submit_region.zone().run(submit);
+    let result = family.submit_call().zone().run(submit);
     for each in all() {
-        each.queue.after_submit(each.slot, result.is_ok());
+        each.family.after_submit(each.account, result.is_ok());
     }
     result
 }
 
 impl Commands {
-    unsafe fn start(&mut self, zone: Zone) -> Step {
-        let index = u32::try_from(self.steps.len()).unwrap_or(u32::MAX);
-        let zone = zone.without_text().command(self.id, index);
-        let query = match self.queue.timeline.wants(zone) {
+    fn place<'a>(&self, zone: Zone<'a>) -> Zone<'a> {
+        zone.command(self.id, u32::try_from(self.steps.len()).unwrap_or(u32::MAX))
+    }
+
+    unsafe fn start(&mut self, zone: Zone) -> Option<u32> {
+        let zone = self.place(zone);
+        let query = match self.family.wants(zone) {
             // SAFETY: the caller vouches for the command buffer.
             true => unsafe { self.start_query() },
             // The timeline counts it as filtered at each submission, so this cause is never used.
             false => Err(Loss::NoTimestamps),
         };
-        Step { zone, query }
+        self.steps.push(Step::new(zone, query));
+        query.ok()
     }
 
     unsafe fn start_query(&mut self) -> Result<u32, Loss> {
@@ -161,27 +193,27 @@ impl Commands {
         let block = match self.block {
             Some(block) if index != 0 => block,
             // SAFETY: a recording is not used once its timer is destroyed.
-            _ => unsafe { self.queue.add_block(self.slot) }?,
+            _ => unsafe { self.family.add_block(self.account) }?,
         };
         self.block = Some(block);
         // SAFETY: the command buffer is recording, and the block is its own.
-        unsafe { block.start(&self.queue.device, self.buffer, index) };
+        unsafe { block.start(&self.family.device, self.buffer, index) };
         self.timed += 1;
         Ok(self.timed - 1)
     }
 
-    unsafe fn end(&mut self, step: Step) {
-        if let (Ok(query), Some(block)) = (step.query, self.block) {
+    unsafe fn end(&mut self, query: Option<u32>) {
+        if let (Some(query), Some(block)) = (query, self.block) {
             // SAFETY: `start_query` started this query in this block.
-            unsafe { block.end(&self.queue.device, self.buffer, query % BLOCK) };
+            unsafe { block.end(&self.family.device, self.buffer, query % BLOCK) };
         }
-        self.steps.push(step);
     }
 }
 
 impl Drop for Commands {
     fn drop(&mut self) {
-        self.queue.close(self.slot, std::mem::take(&mut self.steps));
+        self.family
+            .close(self.account, std::mem::take(&mut self.steps));
     }
 }
 
