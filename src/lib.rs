@@ -32,7 +32,8 @@
 //! | `profile` | Recording. Without it the same API does nothing, handles are zero-sized, and Tracy is not built. |
 //! | `only-localhost` (default) | Tracy listens on loopback alone. |
 //! | `resolve-program-path` | Source for remote viewers, from a program that was started through `PATH`. |
-//! | `iree` | The formats of the IREE compiler. SPIR-V and PTX need no feature. |
+//! | `iree` | The formats of the IREE compiler. SPIR-V, WGSL and PTX need no feature. |
+//! | `cubin` | NVIDIA's cubin and fatbin files. `cuda` turns it on. |
 //! | `vulkan`, `cuda` | Timers for `ash` and `cudarc`. Neither needs an SDK to build. |
 //! | `run` | A small reference runner for IREE executables. |
 

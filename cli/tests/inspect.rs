@@ -98,10 +98,13 @@ fn the_table_has_a_row_for_each_export_and_source() {
         rows[0],
         "small-cpu-g3.vmfb: cpu executable small_linked, 2 exports, 6 embedded sources"
     );
-    assert_eq!(rows[2], "Export Name Location Stages");
+    assert_eq!(
+        rows[2],
+        "Export Name Location Stages Bindings Constants Workgroup size"
+    );
     assert_eq!(
         rows[4],
-        "1 row_sum_dispatch_0_reduction_16x64_i32 small.mlir:17 0.source 1.configured 2.translated"
+        "1 row_sum_dispatch_0_reduction_16x64_i32 small.mlir:17 0.source 1.configured 2.translated 2 0 1x1x1"
     );
     assert_eq!(rows.iter().filter(|row| row.ends_with(".mlir")).count(), 6);
 }
@@ -126,6 +129,7 @@ fn json_has_one_line_for_each_file() {
             "exports": [{
                 "ordinal": 0, "name": "softmax", "entry_point": "main", "tag": null,
                 "location": {"file": "softmax.comp", "line": 12}, "stages": [],
+                "bindings": null, "constants": null, "workgroup_size": [64, 1, 1],
             }],
             "sources": [{"path": "softmax.comp", "size": text.len(), "sha256": hex::encode(Sha256::digest(&text))}],
         }],
@@ -136,6 +140,7 @@ fn json_has_one_line_for_each_file() {
     let export = &vulkan["executables"][1]["exports"][0];
     let file = "module_row_sum_dispatch_0_vulkan_spirv_fb.1.configured.mlir";
     assert_eq!(export["ordinal"], 0);
+    assert_eq!([&export["bindings"], &export["constants"]], [2, 0]);
     assert_eq!(
         export["stages"][1],
         json!({"stage": "1.configured", "file": file, "line": 8})
@@ -190,6 +195,29 @@ fn an_intact_file_without_tables_is_explained_and_is_no_failure() {
         assert_eq!((run.status, &run.json()[0]["executables"]), (0, &json!([])));
         assert!(run.stderr.contains(what), "{}", run.stderr);
     }
+}
+
+#[test]
+fn a_dash_reads_standard_input_in_any_format() {
+    for (name, format) in [
+        ("small-cpu-g2.vmfb", "cpu"),
+        ("spirv/activations.wgsl", "wgsl"),
+        ("cubin/rows-zstd.fatbin", "fatbin"),
+    ] {
+        let file = fs::File::open(Path::new(FIXTURES).join(name)).unwrap();
+        let output = command(&["--json", "-", name])
+            .stdin(file)
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+        let lines = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
+        let lines: Vec<Value> = lines.map(Result::unwrap).collect();
+        assert_eq!(lines[0]["executables"][0]["format"], format);
+        assert_eq!(lines[0]["executables"], lines[1]["executables"]);
+    }
+    let empty = inspect(&["-"]);
+    assert_eq!(empty.status, 1);
+    assert_eq!(empty.stderr, "kernelscope: -: the input is empty\n");
 }
 
 #[test]

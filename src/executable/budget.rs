@@ -32,6 +32,12 @@ impl Budget {
         self.left
     }
 
+    /// Allows for bytes that were decompressed: one copy of them, and as much again in tables.
+    #[cfg(feature = "cubin")]
+    pub fn grant(&mut self, size: usize) {
+        self.left = self.left.saturating_add(size.saturating_mul(2));
+    }
+
     pub fn exceeded() -> ParseError {
         ParseError::new(format!(
             "the tables expand past the limit of {EXPANSION} times their size plus {} MiB",

@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::definitions::{Definitions, Evidence};
-use super::export::Placement;
+use super::data::index_by_path;
+use super::definitions::Definitions;
+use super::export::{Evidence, Placement};
 use super::source::{encoding_warning, last_component};
-use super::{Executable, Export, Format, Location, SourceFile, Stage, index_by_path};
+use super::{Executable, Export, Format, Location, SourceFile, Stage};
 
 /// Describes kernels and their source by hand. See [`Executable::builder`].
 #[derive(Clone, Debug, Default)]
@@ -30,8 +31,9 @@ impl ExecutableBuilder {
 
     /// Finds the line of each kernel that was given none, reading each source once.
     ///
-    /// The search knows Rust, C, C++, CUDA, GLSL, WGSL, Python and MLIR. It passes over comments
-    /// and strings, and prefers a definition to a declaration, and that to a call.
+    /// The search knows Rust, C, C++, CUDA, Metal, GLSL, WGSL, Python and MLIR. It passes over
+    /// comments and strings, expands C's macros, and prefers a definition to a declaration, and
+    /// that to a call.
     pub fn build(mut self) -> Executable {
         // An export may have been cloned from another executable.
         for location in self.exports.iter_mut().flat_map(Export::locations_mut) {
@@ -61,6 +63,11 @@ impl ExecutableBuilder {
 }
 
 impl Executable {
+    /// Starts to describe kernels that no compiler described, such as Rust functions.
+    pub fn builder() -> ExecutableBuilder {
+        ExecutableBuilder::default()
+    }
+
     /// Sets the name that one kernel's zones show. It can still be found by its entry point.
     ///
     /// An ordinal that does not exist adds to [`warnings`](Self::warnings).
@@ -85,13 +92,16 @@ impl Executable {
     ///
     /// Locations that name `path` now show this text. If none does, so do those with the same
     /// file name that had no text. A kernel that is still without source is looked for in it.
+    /// WGSL is its own source, so attaching that text again only gives it a path.
     #[must_use]
     pub fn with_source(mut self, path: impl Into<String>, content: impl AsRef<[u8]>) -> Self {
         let file = SourceFile::new(path, content.as_ref());
-        let index = match self.sources.iter().position(|s| s.path() == file.path()) {
-            Some(index) => index,
-            None => self.sources.len(),
+        let replaces = |old: &SourceFile| {
+            old.path() == file.path()
+                || self.format == Format::Wgsl && old.content() == file.content()
         };
+        let index = self.sources.iter().position(replaces);
+        let index = index.unwrap_or(self.sources.len());
         self.warnings
             .extend(encoding_warning(file.path(), file.content()));
         self.point_locations_at(&file, index);
@@ -174,13 +184,13 @@ impl Export {
 
     /// Sets the main location, with what follows from it in formats that IREE did not write.
     pub(super) fn set_source_location(&mut self, location: Location, format: Format) {
-        if format == Format::Ptx {
+        if matches!(format, Format::Ptx | Format::Fatbin) && !self.stages.is_empty() {
             // The PTX is a stage, and zones point at the first one.
             self.stages.retain(|stage| stage.name != "source");
             let (name, location) = ("source".into(), Some(location.clone()));
             self.stages.insert(0, Stage { name, location });
         }
-        if format == Format::Spirv {
+        if matches!(format, Format::Spirv | Format::Wgsl) {
             self.name_main_after(&location.file);
         }
         self.location = Some(location);

@@ -1,6 +1,6 @@
 //! One kernel, and the places in source that it came from.
 
-use super::definitions::Evidence;
+use xxhash_rust::xxh3::xxh3_64;
 
 /// One kernel of an [`Executable`](super::Executable).
 #[derive(Clone, Debug)]
@@ -13,7 +13,17 @@ pub struct Export {
     pub(super) location: Option<Location>,
     pub(super) stages: Vec<Stage>,
     pub(super) placement: Placement,
+    pub(super) interface: Interface,
+    /// It is 0 unless the code was parsed.
     pub(super) code_hash: u64,
+}
+
+/// What a file says that a launch of an export needs.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Interface {
+    pub bindings: Option<u32>,
+    pub constants: Option<u32>,
+    pub workgroup_size: Option<[u32; 3]>,
 }
 
 /// How an export got its main location, which decides whether attached source may move it.
@@ -25,6 +35,21 @@ pub(super) enum Placement {
     Open,
     /// The line was found in source text.
     Found(Evidence),
+}
+
+/// How strongly an occurrence of a name suggests its definition, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Evidence {
+    /// Inside some body: probably a call.
+    Use,
+    /// Outside any body, as the argument of a macro that defines kernels.
+    Mention,
+    /// A function with a body.
+    Definition,
+    /// The name that Metal's `[[host_name]]` gives to a kernel.
+    HostName,
+    /// A function with a body that is marked as a kernel.
+    Kernel,
 }
 
 impl Export {
@@ -40,6 +65,7 @@ impl Export {
             location: None,
             stages: Vec::new(),
             placement: Placement::Open,
+            interface: Interface::default(),
             code_hash: 0,
         }
     }
@@ -130,11 +156,31 @@ impl Export {
         &self.stages
     }
 
-    /// Tells apart kernels whose names and lines agree. It is the same in every run, and 0 for a
-    /// kernel that was described by hand.
+    /// The number of buffers that a launch takes, where IREE recorded it.
+    pub fn binding_count(&self) -> Option<u32> {
+        self.interface.bindings
+    }
+
+    /// The number of 32-bit constants that a launch takes, where IREE recorded it.
+    pub fn constant_count(&self) -> Option<u32> {
+        self.interface.constants
+    }
+
+    /// The threads in a workgroup, where IREE's tables, SPIR-V or WGSL fix them.
+    pub fn workgroup_size(&self) -> Option<[u32; 3]> {
+        self.interface
+            .workgroup_size
+            .filter(|size| !size.contains(&0))
+    }
+
+    /// Tells apart kernels whose names and lines agree. It is the same in every run. All that is
+    /// known of the code of a kernel from the builder is its entry point.
     #[allow(dead_code, reason = "only a build that measures asks for it")]
     pub(crate) fn code_hash(&self) -> u64 {
-        self.code_hash
+        match self.code_hash {
+            0 if !self.entry_point.is_empty() => xxh3_64(self.entry_point.as_bytes()),
+            hash => hash,
+        }
     }
 
     pub(super) fn locations_mut(&mut self) -> impl Iterator<Item = &mut Location> {

@@ -32,6 +32,12 @@ pub enum Format {
     Ptx,
     /// No file: the executable came from the builder.
     Custom,
+    /// NVIDIA's machine code for one kind of GPU.
+    Cubin,
+    /// NVIDIA's bundle of cubins and PTX.
+    Fatbin,
+    /// WGSL text.
+    Wgsl,
 }
 
 impl Format {
@@ -51,6 +57,9 @@ impl Format {
             Self::Spirv => "spirv",
             Self::Ptx => "ptx",
             Self::Custom => "custom",
+            Self::Cubin => "cubin",
+            Self::Fatbin => "fatbin",
+            Self::Wgsl => "wgsl",
         }
     }
 }

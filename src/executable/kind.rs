@@ -1,5 +1,6 @@
 //! Tells formats apart by their first bytes.
 
+use super::source::is_utf16;
 use super::{Format, ParseError};
 
 /// How many bytes [`Kind::of`] needs.
@@ -33,8 +34,10 @@ pub(super) enum Kind {
     OtherTables([u8; 4]),
     Elf,
     Spirv,
-    /// Text that starts as PTX does.
-    Ptx,
+    Cubin,
+    Fatbin,
+    /// Text, which may be PTX or WGSL.
+    Text,
     /// A library or code object that is known, and has nothing that can be read.
     Opaque(&'static str),
     Unknown,
@@ -74,8 +77,8 @@ impl Kind {
             [0xcf | 0xce, 0xfa, 0xed, 0xfe, ..] => Self::Opaque("an Apple library (Mach-O)"),
             [0, b'a', b's', b'm', ..] => Self::Opaque("a WebAssembly module"),
             [b'M', b'T', b'L', b'B', ..] => Self::Opaque("a bare Metal library"),
-            [0x50, 0xed, 0x55, 0xba, ..] => Self::Opaque("a bare CUDA fat binary"),
-            _ if starts_as_ptx(head) => Self::Ptx,
+            [0x50, 0xed, 0x55, 0xba, ..] => Self::Fatbin,
+            _ if is_text(head) => Self::Text,
             _ => Self::Unknown,
         }
     }
@@ -83,7 +86,7 @@ impl Kind {
     fn of_elf(head: &[u8]) -> Self {
         match head.get(18..20) {
             Some([224, 0]) => Self::Opaque("a bare AMD GPU code object (hsaco)"),
-            Some([190, 0]) => Self::Opaque("a bare CUDA code object (cubin)"),
+            Some([190, 0]) => Self::Cubin,
             _ => Self::Elf,
         }
     }
@@ -96,11 +99,7 @@ impl Kind {
                 "this is an IREE executable with the identifier {}, a version that cannot be read",
                 identifier.escape_ascii()
             )),
-            Self::Unknown if head.is_empty() => ParseError::new("the input is empty"),
-            Self::Unknown => ParseError::new(format!(
-                "this is no IREE module or executable, SPIR-V or PTX: it starts with \"{}\"",
-                head[..head.len().min(12)].escape_ascii()
-            )),
+            Self::Unknown => unknown(head),
             _ => return None,
         })
     }
@@ -113,12 +112,26 @@ fn is_headed(head: &[u8], identifier: &[u8; 4]) -> bool {
         && head[64..68] != [0; 4]
 }
 
-/// PTX starts with `.version`, after any blank lines and comments.
-fn starts_as_ptx(head: &[u8]) -> bool {
-    let text = head
-        .strip_prefix(b"\xef\xbb\xbf")
-        .unwrap_or(head)
-        .trim_ascii_start();
-    let starts = |prefix: &[u8]| text.starts_with(prefix) || prefix.starts_with(text);
-    !head.is_empty() && (starts(b"//") || starts(b"/*") || starts(b".version"))
+/// The error for bytes that are of no format.
+pub(super) fn unknown(head: &[u8]) -> ParseError {
+    let start = head[..head.len().min(12)].escape_ascii();
+    ParseError::new(match head {
+        [] => "the input is empty".into(),
+        _ if is_utf16(head) => "this is UTF-16 text: save PTX and WGSL as UTF-8".into(),
+        _ if is_text(head) => format!(
+            "this is text, but not PTX, which starts with .version, \
+             or WGSL with an entry point: it starts with \"{start}\""
+        ),
+        _ => format!(
+            "this is no IREE module or executable, SPIR-V, cubin, fatbin, PTX or WGSL: \
+             it starts with \"{start}\""
+        ),
+    })
+}
+
+/// Whether the first bytes start in ASCII, and hold no control character but spaces.
+fn is_text(head: &[u8]) -> bool {
+    let is_text = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
+    let head = head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(head);
+    head.first().is_some_and(u8::is_ascii) && head.iter().take(".version 1.0".len()).all(is_text)
 }

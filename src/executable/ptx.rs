@@ -8,7 +8,7 @@ use super::export::Placement;
 use super::{Executable, Export, Format, Location, ParseError, Stage};
 
 /// The path under which the PTX itself is embedded.
-const LISTING: &str = "kernels.ptx";
+pub(super) const LISTING: &str = "kernels.ptx";
 
 /// An `.entry` that has a body.
 struct Kernel<'a> {
@@ -18,39 +18,48 @@ struct Kernel<'a> {
     origin: Option<(u32, u32)>,
 }
 
+/// Compilers return a C string, and a driver reads no further than its terminator.
+pub(super) fn until_nul(bytes: &[u8]) -> &[u8] {
+    bytes.split(|&byte| byte == 0).next().unwrap_or_default()
+}
+
+/// PTX starts with `.version`, after any blank lines and comments.
+pub(super) fn is_ptx(text: &[u8]) -> bool {
+    Scanner::new(text).token() == Some(b".version")
+}
+
 pub(super) fn parse(text: &[u8], budget: &mut Budget) -> Result<Executable, ParseError> {
-    let mut scanner = Scanner {
-        rest: text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text),
-        line: 1,
-        kernels: Vec::new(),
-        files: HashMap::new(),
-    };
-    if scanner.token() != Some(b".version") {
-        return Err(ParseError::new(
-            "this is text, but not PTX: it does not start with .version",
-        ));
-    }
-    let at_line = |line| move |error: ParseError| error.at(format_args!("PTX line {line}"));
-    scanner.scan(budget).map_err(|e| at_line(scanner.line)(e))?;
-    let exports = scanner
-        .kernels
-        .iter()
-        .map(|kernel| export(kernel, &scanner.files, budget).map_err(at_line(kernel.line)));
-    let exports = exports.collect::<Result<Vec<_>, _>>()?;
+    let exports = kernels(text, LISTING, budget)?;
     let sources = vec![budget.source(LISTING.as_bytes(), text)?];
     let mut executable = Executable::new(Format::Ptx, exports, sources);
     display_names(&mut executable, budget);
     Ok(executable)
 }
 
+/// The kernels with their mangled names, in text that will be embedded as `listing`.
+pub(super) fn kernels(
+    text: &[u8],
+    listing: &str,
+    budget: &mut Budget,
+) -> Result<Vec<Export>, ParseError> {
+    let mut scanner = Scanner::new(text);
+    let at_line = |line| move |error: ParseError| error.at(format_args!("PTX line {line}"));
+    scanner.scan(budget).map_err(|e| at_line(scanner.line)(e))?;
+    let exports = scanner.kernels.iter().map(|kernel| {
+        export(kernel, listing, &scanner.files, budget).map_err(at_line(kernel.line))
+    });
+    exports.collect()
+}
+
 fn export(
     kernel: &Kernel<'_>,
+    listing: &str,
     files: &HashMap<u32, Vec<u8>>,
     budget: &mut Budget,
 ) -> Result<Export, ParseError> {
     let mut export = budget.export(kernel.name)?;
     budget.spend(size_of::<Stage>())?;
-    let listing = Some(Location::new(LISTING, kernel.line));
+    let listing = Some(Location::new(listing, kernel.line));
     export.stages = vec![Stage {
         name: "ptx".into(),
         location: listing.clone(),
@@ -77,6 +86,15 @@ struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
+    fn new(text: &'a [u8]) -> Self {
+        Self {
+            rest: text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text),
+            line: 1,
+            kernels: Vec::new(),
+            files: HashMap::new(),
+        }
+    }
+
     fn scan(&mut self, budget: &mut Budget) -> Result<(), ParseError> {
         let mut depth = 0_usize;
         // The `.entry` whose body has not ended yet.

@@ -2,7 +2,7 @@
 
 use kernelscope::executable::{Executable, Export, Format};
 
-use crate::support::summary;
+use crate::support::{fixture, summary};
 
 /// Each kernel must be found on the line that ends with `@@` and its name.
 #[track_caller]
@@ -70,6 +70,13 @@ fn cuda_kernels_win_over_prototypes_launches_and_device_functions() {
         BINARY_OP(float, add_f32, x + y) // @@ add_f32
         "#,
     );
+}
+
+#[test]
+fn metal_kernels_are_found_by_their_marks_and_host_names_and_through_macros() {
+    let text = String::from_utf8(fixture("names/kernels.metal")).unwrap();
+    assert_finds("kernels.metal", &text);
+    assert_finds("kernels.metal", &text.replace('\n', "\r\n"));
 }
 
 #[test]

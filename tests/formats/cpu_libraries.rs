@@ -93,7 +93,7 @@ fn other_libraries_are_not_taken_for_irees() {
         .unwrap();
     bytes[symbol] = b't';
     assert_has(&error(&bytes), "it is not IREE's");
-    bytes[18] = 190;
-    assert_has(&error(&bytes), "cubin");
+    bytes[18] = 224;
+    assert_has(&error(&bytes), "AMD GPU code object");
     assert_has(&error(b"\xcf\xfa\xed\xfe\x0c\0\0\x01"), "Mach-O");
 }

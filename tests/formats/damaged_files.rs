@@ -31,6 +31,10 @@ static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         "spirv/softmax-gVS.spv",
         "spirv/activations-g.spv",
         "ptx/kernels-lineinfo.ptx",
+        "cubin/rows-sm80.cubin",
+        "cubin/rows-lz4.fatbin",
+        "cubin/rows-zstd.fatbin",
+        "cubin/rows-mixed.fatbin",
     ];
     let members = [
         "small-cpu-g2.vmfb",
@@ -117,6 +121,16 @@ proptest! {
         let executable = Executable::builder().source(&path, &text).export(export).build();
         let line = executable.exports()[0].location().unwrap().line() as usize;
         prop_assert!(line == 0 || text.lines().nth(line - 1).unwrap().contains('k'));
+    }
+
+    #[test]
+    fn any_macros_and_attributes_survive(
+        text in r#"(\n#define |A|B|k|##?|[(),{}; ]|\.\.\.|"k"|\\\n|\[\[host_name|@compute fn ){0,60}"#,
+    ) {
+        survives(text.as_bytes());
+        let executable = Executable::builder().source("a.metal", &text).export(Export::new("k")).build();
+        let line = executable.exports()[0].location().map_or(0, |location| location.line());
+        prop_assert!(line as usize <= text.lines().count());
     }
 
     #[test]

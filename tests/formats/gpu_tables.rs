@@ -55,6 +55,20 @@ fn every_current_layout_is_read_with_and_without_the_header() {
 }
 
 #[test]
+fn a_metal_pipeline_without_debug_information_goes_by_its_name_field() {
+    let mut wire = Wire::default();
+    let fields = [
+        (1, wire.text("my_mod_async")),
+        (8, wire.text("my.mod$async")),
+    ];
+    let export = wire.table(&fields);
+    let exports = wire.list(&[export]);
+    let executable = parse(&with_header(wire.finish("MTL1", &[(0, exports)])));
+    assert_eq!(summary(&executable), ["my.mod$async -"]);
+    assert_eq!(executable.exports()[0].entry_point(), Some("my_mod_async"));
+}
+
+#[test]
 fn old_webgpu_tables_have_nameless_exports_and_their_sources() {
     for header in [false, true] {
         let mut wire = Wire::default();

@@ -105,6 +105,14 @@ fn older_releases_and_32_bit_libraries_are_read() {
 }
 
 #[test]
+fn a_module_from_before_april_2023_is_called_too_old() {
+    let message = error(&fixture("releases/pair-vulkan-20230228.vmfb"));
+    assert_has(&message, "before April 2023, which is too old");
+    let oldest = summary(&parse_fixture("releases/pair-vulkan-20230404.vmfb"));
+    assert_has(&oldest[1], "multiply_dispatch_0");
+}
+
+#[test]
 fn an_executable_has_an_identifier_only_inside_a_module() {
     for (name, identifier) in [
         ("small-cpu-g2.vmfb", "small_linked"),

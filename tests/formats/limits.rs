@@ -167,6 +167,18 @@ fn symbols_that_make_the_demangler_backtrack_stay_mangled() {
 }
 
 #[test]
+fn a_macro_that_expands_to_gigabytes_is_cut_short() {
+    let mut text = "#define M0 x\n#define K(n) kernel void k_##n() {}\n".to_owned();
+    for level in 0..40 {
+        writeln!(text, "#define M{} M{level} M{level}", level + 1).unwrap();
+    }
+    let builder = Executable::builder().source("a.metal", text + "K(1)\nM40");
+    let (built, peak) = peak_of(|| builder.export(Export::new("k_1")).build());
+    assert_eq!(summary(&built), ["k_1 a.metal:43"]);
+    assert!(peak < 64 << 20, "{peak}");
+}
+
+#[test]
 fn ten_thousand_exports_that_share_a_long_path_are_read_in_every_format() {
     let path = format!("{}kernels.cu", "directory/".repeat(40));
     let names: Vec<_> = (1..=MANY)

@@ -2,14 +2,19 @@
 
 mod builder;
 mod cpu_libraries;
+#[cfg(feature = "cubin")]
+mod cubins;
 mod damaged_files;
 mod file_names;
 mod gpu_tables;
+mod interfaces;
 mod iree_output;
 mod limits;
 mod modules;
+mod names;
 #[cfg(feature = "run")]
 mod pipelines;
 mod ptx;
 mod spirv;
 mod support;
+mod wgsl;

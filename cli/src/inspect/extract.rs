@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 use kernelscope::executable::SourceFile;
-
-use super::sha256;
+use sha2::{Digest, Sha256};
 
 /// Writes a source under its file name, or with a hash before the extension if that is taken.
 ///
@@ -50,4 +49,8 @@ fn holds(path: &Path, content: &[u8]) -> bool {
     let metadata = fs::symlink_metadata(path);
     metadata.is_ok_and(|file| file.is_file() && file.len() == content.len() as u64)
         && fs::read(path).is_ok_and(|bytes| bytes == content)
+}
+
+pub(super) fn sha256(source: &SourceFile) -> String {
+    hex::encode(Sha256::digest(source.content()))
 }

@@ -6,7 +6,8 @@ use std::path::Path;
 use kernelscope::executable::{Export, Location};
 use serde_json::{Value, json};
 
-use super::{Findings, Listing, sha256};
+use super::extract::sha256;
+use super::findings::{Findings, Listing};
 
 pub(super) fn print(out: &mut dyn Write, path: &Path, findings: &Findings<'_>) -> io::Result<()> {
     let line = json!({
@@ -58,5 +59,8 @@ fn export(export: &Export) -> Value {
         "tag": export.tag(),
         "location": export.location().map(|l| json!({"file": l.file(), "line": l.line()})),
         "stages": stages.collect::<Value>(),
+        "bindings": export.binding_count(),
+        "constants": export.constant_count(),
+        "workgroup_size": export.workgroup_size(),
     })
 }

@@ -6,10 +6,20 @@ use std::path::Path;
 use comfy_table::{Table, presets};
 use kernelscope::executable::{Export, Location, Stage};
 
-use super::{Findings, Listing, printable};
+use super::findings::{Findings, Listing};
 
 /// The most characters in a cell. Every row is padded to the longest.
 const MAX_CELL: usize = 240;
+const EXPORT_HEADINGS: [&str; 8] = [
+    "Export",
+    "Name",
+    "Location",
+    "Stages",
+    "Tag",
+    "Bindings",
+    "Constants",
+    "Workgroup size",
+];
 
 pub(super) fn print(out: &mut dyn Write, path: &Path, findings: &Findings<'_>) -> io::Result<()> {
     for listing in &findings.executables {
@@ -25,11 +35,7 @@ pub(super) fn print(out: &mut dyn Write, path: &Path, findings: &Findings<'_>) -
         );
         writeln!(out, "{}\n", printable(&heading))?;
         let exports = executable.exports().iter().map(export);
-        table(
-            out,
-            &["Export", "Name", "Location", "Stages", "Tag"],
-            exports.collect(),
-        )?;
+        table(out, &EXPORT_HEADINGS, exports.collect())?;
         table(out, &["Bytes", "Source", "Extracted to"], sources(listing))?;
     }
     Ok(())
@@ -42,12 +48,19 @@ fn count(number: usize, noun: &str) -> String {
 fn export(export: &Export) -> Vec<String> {
     let place = |location: &Location| format!("{}:{}", location.file(), location.line());
     let stages: Vec<_> = export.stages().iter().map(Stage::name).collect();
+    let number = |count: Option<u32>| count.map(|n| n.to_string()).unwrap_or_default();
+    let size = export
+        .workgroup_size()
+        .map(|[x, y, z]| format!("{x}x{y}x{z}"));
     vec![
         export.ordinal().to_string(),
         export.name().unwrap_or("-").into(),
         export.location().map_or("-".into(), place),
         stages.join(" "),
         export.tag().unwrap_or_default().into(),
+        number(export.binding_count()),
+        number(export.constant_count()),
+        size.unwrap_or_default(),
     ]
 }
 
@@ -97,4 +110,16 @@ fn cell(text: &str) -> String {
         &characters[characters.len() - MAX_CELL / 2 + 1..],
     );
     head.iter().chain(&['…']).chain(tail).collect()
+}
+
+/// Text from a file, with whatever a terminal would act on spelled out.
+pub(super) fn printable(text: &str) -> String {
+    let mut shown = String::new();
+    for c in text.chars() {
+        match c {
+            '\\' | '\'' | '"' => shown.push(c),
+            _ => shown.extend(c.escape_debug()),
+        }
+    }
+    shown
 }

@@ -1,27 +1,20 @@
 //! Finds the line on which source text defines a kernel.
 //!
 //! This is no parser. One pass over the tokens notes, for each kernel, the best evidence of a
-//! definition, so ten thousand kernels in one file cost one pass too.
+//! definition, so ten thousand kernels in one file cost one pass too. Where that leaves
+//! a kernel in doubt, a second pass reads the text with its macros expanded.
 
-mod tokens;
+mod macros;
+pub(super) mod tokens;
 
 use std::collections::HashMap;
 
-use super::{Export, SourceFile};
-use tokens::{Token, Tokens};
+use xxhash_rust::xxh3::xxh3_64;
 
-/// How strongly an occurrence of a name suggests its definition, weakest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Evidence {
-    /// Inside some body: probably a call.
-    Use,
-    /// Outside any body, as the argument of a macro that defines kernels.
-    Mention,
-    /// A function with a body.
-    Definition,
-    /// A function with a body that is marked as a kernel.
-    Kernel,
-}
+use super::export::Evidence;
+use super::{Export, SourceFile};
+use macros::Macros;
+use tokens::{Token, Tokens};
 
 /// The best occurrence of a name.
 #[derive(Clone, Copy, Debug)]
@@ -31,15 +24,21 @@ pub(super) struct Found {
     pub evidence: Evidence,
 }
 
-/// A name; the namespace, module or type around it, or nothing for any; and its file, or any.
-type Key<'a> = (&'a [u8], &'a [u8], Option<usize>);
+/// The hashes of a name and of its scope, and its file.
+type Key = (u64, u64, Option<usize>);
+
+/// The scope is the namespace, module or type around the name. Without one, any will do, and
+/// likewise without a file.
+fn key(name: &[u8], scope: &[u8], file: Option<usize>) -> Key {
+    (xxh3_64(name), xxh3_64(scope), file)
+}
 
 /// The best occurrence of some kernels' names in some files.
-pub(super) struct Definitions<'a> {
+pub(super) struct Definitions {
     /// Every name that is looked for, and its best occurrence anywhere.
     anywhere: HashMap<Box<[u8]>, Option<Found>>,
     /// The best occurrences within one scope, one file, or both.
-    within: HashMap<Key<'a>, Found>,
+    within: HashMap<Key, Found>,
     several_files: bool,
 }
 
@@ -57,6 +56,8 @@ struct Item<'a> {
     /// The candidate came after `fn`, so no later name can replace it.
     introduced: bool,
     is_kernel: bool,
+    /// Inside `[[…]]`, and outside any parameters.
+    in_attribute: bool,
     /// The name of the scope that a brace would open.
     scope: Option<&'a [u8]>,
     parentheses: usize,
@@ -68,7 +69,7 @@ const MAX_SCOPE: usize = 256;
 /// The search of a file ends where its braces nest deeper than this.
 const MAX_DEPTH: usize = 1024;
 const SCOPES: [&[u8]; 6] = [b"namespace", b"mod", b"impl", b"trait", b"struct", b"class"];
-const KERNEL_MARKS: [&[u8]; 4] = [b"__global__", b"__kernel", b"kernel", b"compute"];
+const KERNEL_MARKS: [&[u8]; 3] = [b"__global__", b"__kernel", b"kernel"];
 /// Words after which `name(..) {` is an expression, or which look like a function themselves.
 const NOT_FUNCTIONS: [&[u8]; 10] = [
     b"if",
@@ -83,8 +84,8 @@ const NOT_FUNCTIONS: [&[u8]; 10] = [
     b"__attribute__",
 ];
 
-impl<'a> Definitions<'a> {
-    pub fn scan(files: &'a [SourceFile], exports: &[Export]) -> Self {
+impl Definitions {
+    pub fn scan(files: &[SourceFile], exports: &[Export]) -> Self {
         let mut definitions = Self {
             anywhere: HashMap::with_capacity(exports.len()),
             within: HashMap::new(),
@@ -96,7 +97,18 @@ impl<'a> Definitions<'a> {
                 .insert(scope_and_name(&path).1.into(), None);
         }
         for (index, file) in files.iter().enumerate() {
-            definitions.scan_file(index, file);
+            definitions.scan_file(index, Tokens::new(file));
+        }
+        let in_doubt = |export| {
+            let found = definitions.find(export, None);
+            found.is_none_or(|found| found.evidence < Evidence::HostName)
+        };
+        if exports.iter().any(in_doubt)
+            && let Some(mut macros) = Macros::of(files)
+        {
+            for (index, file) in files.iter().enumerate() {
+                definitions.scan_file(index, Tokens::in_c(&macros.expand_file(file)));
+            }
         }
         definitions
     }
@@ -108,14 +120,14 @@ impl<'a> Definitions<'a> {
             let (scope, name) = scope_and_name(&path);
             let get = |scope: &[u8]| match (scope, file) {
                 ([], None) => *self.anywhere.get(name)?,
-                _ => self.within.get(&(name, scope, file)).copied(),
+                _ => self.within.get(&key(name, scope, file)).copied(),
             };
             get(scope).or_else(|| get(&[]))
         });
         found.max_by_key(|found| found.evidence)
     }
 
-    fn note(&mut self, name: &'a [u8], scope: &'a [u8], found: Found) {
+    fn note(&mut self, name: &[u8], scope: &[u8], found: Found) {
         let Some(anywhere) = self.anywhere.get_mut(name) else {
             return;
         };
@@ -128,24 +140,24 @@ impl<'a> Definitions<'a> {
         let scoped =
             (1..=MAX_SCOPE).contains(&scope.len()) && found.evidence >= Evidence::Definition;
         let file = Some(found.file);
-        for (applies, key) in [
-            (scoped, (name, scope, None)),
-            (self.several_files, (name, &[][..], file)),
-            (self.several_files && scoped, (name, scope, file)),
+        for (applies, scope, file) in [
+            (scoped, scope, None),
+            (self.several_files, &[][..], file),
+            (self.several_files && scoped, scope, file),
         ] {
             if applies {
-                improve(self.within.entry(key).or_insert(found));
+                improve(self.within.entry(key(name, scope, file)).or_insert(found));
             }
         }
     }
 
-    fn scan_file(&mut self, file: usize, source: &'a SourceFile) {
+    fn scan_file(&mut self, file: usize, mut tokens: Tokens<'_>) {
         // For each open brace, the scope's name, and whether it is or lies in a function's body.
         let mut braces: Vec<(&[u8], bool)> = Vec::new();
         let mut item = Item::default();
         let mut previous = [Token::Mark(b';'); 2];
         let mut previous_line = 0;
-        for (token, line) in Tokens::new(source) {
+        while let Some((token, line)) = tokens.next() {
             let (scope, in_body) = braces.last().copied().unwrap_or_default();
             let at = |line, evidence| Found {
                 file,
@@ -173,6 +185,14 @@ impl<'a> Definitions<'a> {
                     self.note(name, scope, at(line, evidence));
                     item.word(previous[1], Candidate { name, line });
                 }
+                ([_, Token::Word(b"host_name")], Token::Mark(b'(')) if item.in_attribute => {
+                    self.note(&tokens.strings(), scope, at(line, Evidence::HostName));
+                    item.parentheses += 1;
+                }
+                ([_, Token::Mark(b'[')], Token::Mark(b'[')) if item.parentheses == 1 => {
+                    item.in_attribute = true;
+                    item.parentheses += 1;
+                }
                 ([before, Token::Word(name)], Token::Mark(b'(')) => {
                     if !in_body {
                         item.parameters(
@@ -187,7 +207,8 @@ impl<'a> Definitions<'a> {
                 }
                 (_, Token::Mark(b'(' | b'[')) => item.parentheses += 1,
                 (_, Token::Mark(b')' | b']')) => {
-                    item.parentheses = item.parentheses.saturating_sub(1)
+                    item.parentheses = item.parentheses.saturating_sub(1);
+                    item.in_attribute &= item.parentheses > 0;
                 }
                 (_, Token::Mark(b'<')) => item.angles += 1,
                 (_, Token::Mark(b'>')) => item.angles = item.angles.saturating_sub(1),
@@ -221,10 +242,15 @@ impl<'a> Definitions<'a> {
 
 impl<'a> Item<'a> {
     fn word(&mut self, previous: Token<'_>, word: Candidate<'a>) {
+        self.is_kernel |= self.in_attribute && self.parentheses == 2 && word.name == b"kernel";
         if self.parentheses > 0 || self.introduced {
             return;
         }
-        self.is_kernel |= KERNEL_MARKS.contains(&word.name) && previous != Token::Word(b"fn");
+        // A mark has a word after it, which `kernel::` and `kernel(` have not.
+        self.is_kernel |= match previous {
+            Token::Word(mark) => KERNEL_MARKS.contains(&mark),
+            Token::Mark(mark) => mark == b'@' && word.name == b"compute",
+        };
         if previous == Token::Word(b"fn") {
             self.candidate = Some(word);
             self.introduced = true;

@@ -4,7 +4,7 @@ use crate::executable::SourceFile;
 
 /// A piece of code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Token<'a> {
+pub(in crate::executable) enum Token<'a> {
     /// An identifier, keyword or number.
     Word(&'a [u8]),
     /// One byte of punctuation.
@@ -21,10 +21,12 @@ enum Language {
 }
 
 /// Yields each token with its line.
-pub(super) struct Tokens<'a> {
+pub(in crate::executable) struct Tokens<'a> {
     rest: &'a [u8],
     line: u32,
     language: Language,
+    /// The piece that `peek` has read, and its line.
+    ahead: Option<(&'a [u8], u32)>,
 }
 
 impl<'a> Tokens<'a> {
@@ -35,10 +37,77 @@ impl<'a> Tokens<'a> {
             Some("wgsl") => Language::Wgsl,
             _ => Language::C,
         };
+        Self::of(file.content(), language)
+    }
+
+    /// The tokens of text in C or one of its relatives.
+    pub fn in_c(text: &'a [u8]) -> Self {
+        Self::of(text, Language::C)
+    }
+
+    fn of(text: &'a [u8], language: Language) -> Self {
         Self {
-            rest: file.content(),
+            rest: text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text),
             line: 1,
             language,
+            ahead: None,
+        }
+    }
+
+    pub fn is_c(&self) -> bool {
+        self.language == Language::C
+    }
+
+    /// Takes the next word, mark or string as it is written, with its line.
+    pub fn piece(&mut self) -> Option<(&'a [u8], u32)> {
+        self.ahead.take().or_else(|| self.read())
+    }
+
+    /// What [`piece`](Self::piece) will give.
+    pub fn peek(&mut self) -> Option<(&'a [u8], u32)> {
+        self.ahead = self.piece();
+        self.ahead
+    }
+
+    /// Takes the strings that come next, and joins their contents as C does.
+    pub fn strings(&mut self) -> Vec<u8> {
+        let mut text = Vec::new();
+        while let Some(([b'"', contents @ .., b'"'], _)) = self.peek() {
+            text.extend(contents);
+            self.piece();
+        }
+        text
+    }
+
+    fn read(&mut self) -> Option<(&'a [u8], u32)> {
+        let python = self.language == Language::Python;
+        let rust = self.language == Language::Rust;
+        loop {
+            self.take_while(|byte| byte.is_ascii_whitespace());
+            let (start, line) = (self.rest, self.line);
+            match *self.rest {
+                [] => return None,
+                [b'#', ..] if python => self.skip_past(b"\n"),
+                [b'/', b'/', ..] if !python => self.skip_past(b"\n"),
+                [b'/', b'*', ..] if !python => self.skip_block_comment(),
+                [b'"', b'"', b'"', ..] | [b'\'', b'\'', b'\'', ..] if python => {
+                    let quotes = self.take(3);
+                    self.skip_past(quotes);
+                }
+                [b'\'', ..] if python => self.skip_string(b'\''),
+                // A character, as opposed to a lifetime.
+                [b'\'', b'\\', ..] | [b'\'', _, b'\'', ..] => self.skip_string(b'\''),
+                [b'"', ..] => {
+                    self.skip_string(b'"');
+                    return Some((&start[..start.len() - self.rest.len()], line));
+                }
+                [b'r', b'"' | b'#', ..] | [b'b' | b'c', b'r', b'"' | b'#', ..] if rust => {
+                    self.take_while(is_word);
+                    self.skip_raw_string();
+                }
+                [byte, ..] if is_word(byte) => return Some((self.take_while(is_word), line)),
+                _ => return Some((self.take(1), line)),
+            }
         }
     }
 
@@ -106,34 +175,12 @@ impl<'a> Iterator for Tokens<'a> {
     type Item = (Token<'a>, u32);
 
     fn next(&mut self) -> Option<Self::Item> {
-        let python = self.language == Language::Python;
-        let rust = self.language == Language::Rust;
         loop {
-            self.take_while(|byte| byte.is_ascii_whitespace());
-            match *self.rest {
-                [] => return None,
-                [b'#', ..] if python => self.skip_past(b"\n"),
-                [b'/', b'/', ..] if !python => self.skip_past(b"\n"),
-                [b'/', b'*', ..] if !python => self.skip_block_comment(),
-                [b'"', b'"', b'"', ..] | [b'\'', b'\'', b'\'', ..] if python => {
-                    let quotes = self.take(3);
-                    self.skip_past(quotes);
-                }
-                [b'\'', ..] if python => self.skip_string(b'\''),
-                // A character, as opposed to a lifetime.
-                [b'\'', b'\\', ..] | [b'\'', _, b'\'', ..] => self.skip_string(b'\''),
-                [b'"', ..] => self.skip_string(b'"'),
-                [b'r', b'"' | b'#', ..] | [b'b' | b'c', b'r', b'"' | b'#', ..] if rust => {
-                    self.take_while(is_word);
-                    self.skip_raw_string();
-                }
-                [byte, ..] if is_word(byte) => {
-                    return Some((Token::Word(self.take_while(is_word)), self.line));
-                }
-                [byte, ..] => {
-                    self.take(1);
-                    return Some((Token::Mark(byte), self.line));
-                }
+            let (piece, line) = self.piece()?;
+            match piece[0] {
+                b'"' => {}
+                byte if is_word(byte) => return Some((Token::Word(piece), line)),
+                byte => return Some((Token::Mark(byte), line)),
             }
         }
     }

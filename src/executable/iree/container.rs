@@ -37,6 +37,11 @@ pub(super) fn executables(mut reader: impl Read + Seek) -> Result<Vec<Segment>, 
     let tables = file.tables(start).map_err(in_tables)?;
     let base = (start + tables.len() as u64).next_multiple_of(64);
     let mut budget = Budget::new(tables.len(), 1);
+    if size_prefixed_root::<wire::ModuleShape>(&tables, &budget).is_ok_and(is_too_old) {
+        return Err(ParseError::new(
+            "this module is from an IREE version before April 2023, which is too old to read: compile it again",
+        ));
+    }
     let module = size_prefixed_root::<wire::ModuleTables>(&tables, &budget).map_err(in_tables)?;
     let mut names = if start > 0 {
         file.member_names()
@@ -98,15 +103,21 @@ pub(super) fn executables(mut reader: impl Read + Seek) -> Result<Vec<Segment>, 
     Ok(found)
 }
 
+/// The tables gained fields in their middle up to April 2023, so older ones end sooner.
+fn is_too_old(shape: wire::ModuleShape<'_>) -> bool {
+    let is_compiled = [shape.field_8(), shape.field_10(), shape.field_11()] != [0; 3];
+    is_compiled && shape.bytecode() == 0
+}
+
 /// Segments have no type, so executables are recognised by their bytes.
 fn is_executable(head: &[u8]) -> bool {
     match Kind::of(head) {
-        Kind::Tables { .. } | Kind::OtherTables(_) | Kind::Elf => true,
+        Kind::Tables { .. } | Kind::OtherTables(_) | Kind::Elf | Kind::Cubin => true,
         // A zip is somebody's data, but a plain module inside a module is VMVX.
         Kind::Module => !head.starts_with(b"PK\x03\x04"),
         // The other signatures are short enough to occur in weights.
         Kind::Opaque(_) => head.starts_with(b"\x7fELF"),
-        Kind::Spirv | Kind::Ptx | Kind::Unknown => false,
+        Kind::Spirv | Kind::Fatbin | Kind::Text | Kind::Unknown => false,
     }
 }
 

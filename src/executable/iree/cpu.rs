@@ -5,6 +5,7 @@
 
 use super::image::Image;
 use crate::executable::budget::Budget;
+use crate::executable::export::Interface;
 use crate::executable::{Executable, Export, Format, Location, ParseError, SourceFile, Stage};
 
 const QUERY_FUNCTION: &[u8] = b"iree_hal_executable_library_query\0";
@@ -14,6 +15,7 @@ const MAX_STAGES: u32 = 256;
 const IMPORT_COUNT: u64 = 1;
 const EXPORT_COUNT: u64 = 3;
 const FUNCTIONS: u64 = 4;
+const ATTRIBUTES: u64 = 5;
 
 /// The slots of the library struct that move between versions.
 struct Layout {
@@ -23,6 +25,16 @@ struct Layout {
     stages: Option<u64>,
     /// The count, which the pointer follows.
     sources: Option<u64>,
+    attributes: Option<Attributes>,
+}
+
+/// The size of one export's attributes, and offsets in them, in bytes. Versions 3 and 4 have no counts.
+struct Attributes {
+    size: u64,
+    /// A byte for the number of constants, then one for the number of bindings.
+    counts: u64,
+    /// Two 32-bit sides and a 16-bit one.
+    workgroup_size: Option<u64>,
 }
 
 impl Layout {
@@ -33,7 +45,21 @@ impl Layout {
             6 => (8, 9, 11, Some(12), Some(14)),
             _ => return None,
         };
+        let attributes = match version {
+            5 => Some(Attributes {
+                size: 72,
+                counts: 2,
+                workgroup_size: None,
+            }),
+            6 => Some(Attributes {
+                size: 64,
+                counts: 10,
+                workgroup_size: Some(12),
+            }),
+            _ => None,
+        };
         Some(Self {
+            attributes,
             names,
             tags,
             locations,
@@ -173,6 +199,9 @@ impl Reader<'_, '_> {
         let location = self
             .location(library, layout.locations, index)
             .map_err(|e| e.at("location"))?;
+        export.interface = self
+            .interface(library, layout, index)
+            .map_err(|e| e.at("attributes"))?;
         // Debug level 0 has locations, all of them blank.
         export.location = location.filter(|l| l.line != 0 || !l.file.is_empty());
         if let Some(slot) = layout.stages
@@ -192,6 +221,27 @@ impl Reader<'_, '_> {
             }
         }
         Ok(export)
+    }
+
+    fn interface(
+        &self,
+        library: u64,
+        layout: &Layout,
+        index: u64,
+    ) -> Result<Interface, ParseError> {
+        let mut interface = Interface::default();
+        if let Some(attributes) = &layout.attributes
+            && let Some(at) = self.element(library, ATTRIBUTES, index, attributes.size)?
+        {
+            let word = |offset| self.image.u32(at.wrapping_add(offset));
+            let [constants, bindings, ..] = word(attributes.counts)?.to_le_bytes();
+            interface.constants = Some(constants.into());
+            interface.bindings = Some(bindings.into());
+            if let Some(x) = attributes.workgroup_size {
+                interface.workgroup_size = Some([word(x)?, word(x + 4)?, word(x + 8)? & 0xffff]);
+            }
+        }
+        Ok(interface)
     }
 
     fn stage(&mut self, table: u64, index: u64) -> Result<Stage, ParseError> {

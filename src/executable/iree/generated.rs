@@ -3114,6 +3114,7 @@ impl<'a> MetalExport<'a> {
     pub const VT_CONSTANT_COUNT: ::flatbuffers::VOffsetT = 14;
     pub const VT_BINDING_FLAGS: ::flatbuffers::VOffsetT = 16;
     pub const VT_DEBUG: ::flatbuffers::VOffsetT = 18;
+    pub const VT_NAME: ::flatbuffers::VOffsetT = 20;
 
     #[inline]
     pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
@@ -3130,6 +3131,9 @@ impl<'a> MetalExport<'a> {
         args: &'args MetalExportArgs<'args>,
     ) -> ::flatbuffers::WIPOffset<MetalExport<'bldr>> {
         let mut builder = MetalExportBuilder::new(_fbb);
+        if let Some(x) = args.name {
+            builder.add_name(x);
+        }
         if let Some(x) = args.debug {
             builder.add_debug(x);
         }
@@ -3233,6 +3237,16 @@ impl<'a> MetalExport<'a> {
                 .get::<::flatbuffers::ForwardsUOffset<DebugInfo>>(MetalExport::VT_DEBUG, None)
         }
     }
+    #[inline]
+    pub fn name(&self) -> Option<&'a str> {
+        // Safety:
+        // Created from valid Table for this object
+        // which contains a valid value in this slot
+        unsafe {
+            self._tab
+                .get::<::flatbuffers::ForwardsUOffset<&str>>(MetalExport::VT_NAME, None)
+        }
+    }
 }
 
 impl ::flatbuffers::Verifiable for MetalExport<'_> {
@@ -3266,6 +3280,7 @@ impl ::flatbuffers::Verifiable for MetalExport<'_> {
                 Self::VT_DEBUG,
                 false,
             )?
+            .visit_field::<::flatbuffers::ForwardsUOffset<&str>>("name", Self::VT_NAME, false)?
             .finish();
         Ok(())
     }
@@ -3279,6 +3294,7 @@ pub struct MetalExportArgs<'a> {
     pub constant_count: u32,
     pub binding_flags: Option<::flatbuffers::WIPOffset<::flatbuffers::Vector<'a, u64>>>,
     pub debug: Option<::flatbuffers::WIPOffset<DebugInfo<'a>>>,
+    pub name: Option<::flatbuffers::WIPOffset<&'a str>>,
 }
 impl<'a> Default for MetalExportArgs<'a> {
     #[inline]
@@ -3292,6 +3308,7 @@ impl<'a> Default for MetalExportArgs<'a> {
             constant_count: 0,
             binding_flags: None,
             debug: None,
+            name: None,
         }
     }
 }
@@ -3352,6 +3369,11 @@ impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> MetalExportBuilder<'a, 'b, A>
             .push_slot_always::<::flatbuffers::WIPOffset<DebugInfo>>(MetalExport::VT_DEBUG, debug);
     }
     #[inline]
+    pub fn add_name(&mut self, name: ::flatbuffers::WIPOffset<&'b str>) {
+        self.fbb_
+            .push_slot_always::<::flatbuffers::WIPOffset<_>>(MetalExport::VT_NAME, name);
+    }
+    #[inline]
     pub fn new(
         _fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
     ) -> MetalExportBuilder<'a, 'b, A> {
@@ -3379,6 +3401,7 @@ impl ::core::fmt::Debug for MetalExport<'_> {
         ds.field("constant_count", &self.constant_count());
         ds.field("binding_flags", &self.binding_flags());
         ds.field("debug", &self.debug());
+        ds.field("name", &self.name());
         ds.finish()
     }
 }
@@ -4205,6 +4228,182 @@ impl ::core::fmt::Debug for ModuleTables<'_> {
     fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
         let mut ds = f.debug_struct("ModuleTables");
         ds.field("segments", &self.segments());
+        ds.finish()
+    }
+}
+pub enum ModuleShapeOffset {}
+#[derive(Copy, Clone, PartialEq)]
+
+pub struct ModuleShape<'a> {
+    pub _tab: ::flatbuffers::Table<'a>,
+}
+
+impl<'a> ::flatbuffers::Follow<'a> for ModuleShape<'a> {
+    type Inner = ModuleShape<'a>;
+    #[inline]
+    unsafe fn follow(buf: &'a [u8], loc: usize) -> Self::Inner {
+        Self {
+            _tab: unsafe { ::flatbuffers::Table::new(buf, loc) },
+        }
+    }
+}
+
+impl<'a> ModuleShape<'a> {
+    pub const VT_FIELD_8: ::flatbuffers::VOffsetT = 20;
+    pub const VT_FIELD_10: ::flatbuffers::VOffsetT = 24;
+    pub const VT_FIELD_11: ::flatbuffers::VOffsetT = 26;
+    pub const VT_BYTECODE: ::flatbuffers::VOffsetT = 32;
+
+    #[inline]
+    pub unsafe fn init_from_table(table: ::flatbuffers::Table<'a>) -> Self {
+        ModuleShape { _tab: table }
+    }
+    #[allow(unused_mut)]
+    pub fn create<
+        'bldr: 'args,
+        'args: 'mut_bldr,
+        'mut_bldr,
+        A: ::flatbuffers::Allocator + 'bldr,
+    >(
+        _fbb: &'mut_bldr mut ::flatbuffers::FlatBufferBuilder<'bldr, A>,
+        args: &'args ModuleShapeArgs,
+    ) -> ::flatbuffers::WIPOffset<ModuleShape<'bldr>> {
+        let mut builder = ModuleShapeBuilder::new(_fbb);
+        builder.add_bytecode(args.bytecode);
+        builder.add_field_11(args.field_11);
+        builder.add_field_10(args.field_10);
+        builder.add_field_8(args.field_8);
+        builder.finish()
+    }
+
+    #[inline]
+    pub fn field_8(&self) -> u32 {
+        // Safety:
+        // Created from valid Table for this object
+        // which contains a valid value in this slot
+        unsafe {
+            self._tab
+                .get::<u32>(ModuleShape::VT_FIELD_8, Some(0))
+                .unwrap()
+        }
+    }
+    #[inline]
+    pub fn field_10(&self) -> u32 {
+        // Safety:
+        // Created from valid Table for this object
+        // which contains a valid value in this slot
+        unsafe {
+            self._tab
+                .get::<u32>(ModuleShape::VT_FIELD_10, Some(0))
+                .unwrap()
+        }
+    }
+    #[inline]
+    pub fn field_11(&self) -> u32 {
+        // Safety:
+        // Created from valid Table for this object
+        // which contains a valid value in this slot
+        unsafe {
+            self._tab
+                .get::<u32>(ModuleShape::VT_FIELD_11, Some(0))
+                .unwrap()
+        }
+    }
+    #[inline]
+    pub fn bytecode(&self) -> u32 {
+        // Safety:
+        // Created from valid Table for this object
+        // which contains a valid value in this slot
+        unsafe {
+            self._tab
+                .get::<u32>(ModuleShape::VT_BYTECODE, Some(0))
+                .unwrap()
+        }
+    }
+}
+
+impl ::flatbuffers::Verifiable for ModuleShape<'_> {
+    #[inline]
+    fn run_verifier(
+        v: &mut ::flatbuffers::Verifier,
+        pos: usize,
+    ) -> Result<(), ::flatbuffers::InvalidFlatbuffer> {
+        v.visit_table(pos)?
+            .visit_field::<u32>("field_8", Self::VT_FIELD_8, false)?
+            .visit_field::<u32>("field_10", Self::VT_FIELD_10, false)?
+            .visit_field::<u32>("field_11", Self::VT_FIELD_11, false)?
+            .visit_field::<u32>("bytecode", Self::VT_BYTECODE, false)?
+            .finish();
+        Ok(())
+    }
+}
+pub struct ModuleShapeArgs {
+    pub field_8: u32,
+    pub field_10: u32,
+    pub field_11: u32,
+    pub bytecode: u32,
+}
+impl<'a> Default for ModuleShapeArgs {
+    #[inline]
+    fn default() -> Self {
+        ModuleShapeArgs {
+            field_8: 0,
+            field_10: 0,
+            field_11: 0,
+            bytecode: 0,
+        }
+    }
+}
+
+pub struct ModuleShapeBuilder<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> {
+    fbb_: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+    start_: ::flatbuffers::WIPOffset<::flatbuffers::TableUnfinishedWIPOffset>,
+}
+impl<'a: 'b, 'b, A: ::flatbuffers::Allocator + 'a> ModuleShapeBuilder<'a, 'b, A> {
+    #[inline]
+    pub fn add_field_8(&mut self, field_8: u32) {
+        self.fbb_
+            .push_slot::<u32>(ModuleShape::VT_FIELD_8, field_8, 0);
+    }
+    #[inline]
+    pub fn add_field_10(&mut self, field_10: u32) {
+        self.fbb_
+            .push_slot::<u32>(ModuleShape::VT_FIELD_10, field_10, 0);
+    }
+    #[inline]
+    pub fn add_field_11(&mut self, field_11: u32) {
+        self.fbb_
+            .push_slot::<u32>(ModuleShape::VT_FIELD_11, field_11, 0);
+    }
+    #[inline]
+    pub fn add_bytecode(&mut self, bytecode: u32) {
+        self.fbb_
+            .push_slot::<u32>(ModuleShape::VT_BYTECODE, bytecode, 0);
+    }
+    #[inline]
+    pub fn new(
+        _fbb: &'b mut ::flatbuffers::FlatBufferBuilder<'a, A>,
+    ) -> ModuleShapeBuilder<'a, 'b, A> {
+        let start = _fbb.start_table();
+        ModuleShapeBuilder {
+            fbb_: _fbb,
+            start_: start,
+        }
+    }
+    #[inline]
+    pub fn finish(self) -> ::flatbuffers::WIPOffset<ModuleShape<'a>> {
+        let o = self.fbb_.end_table(self.start_);
+        ::flatbuffers::WIPOffset::new(o.value())
+    }
+}
+
+impl ::core::fmt::Debug for ModuleShape<'_> {
+    fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+        let mut ds = f.debug_struct("ModuleShape");
+        ds.field("field_8", &self.field_8());
+        ds.field("field_10", &self.field_10());
+        ds.field("field_11", &self.field_11());
+        ds.field("bytecode", &self.bytecode());
         ds.finish()
     }
 }

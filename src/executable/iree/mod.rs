@@ -12,6 +12,7 @@ mod cpu;
 )]
 mod generated;
 mod image;
+mod interface;
 mod module;
 mod pipeline;
 mod tables;

@@ -36,15 +36,25 @@ impl Module {
     /// As for [`parse`](Self::parse), or the file cannot be read. The message omits the path.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, ParseError> {
         let mut file = File::open(path)?;
-        let mut bytes = Vec::new();
-        file.by_ref().take(HEAD as u64).read_to_end(&mut bytes)?;
-        match Kind::of(&bytes) {
-            Kind::Unknown => return Self::parse(&bytes),
+        let head = read_head(&mut file)?;
+        match Kind::of(&head) {
+            Kind::Unknown => {}
             Kind::Module if file.rewind().is_ok() => return Self::read_container(file),
             _ => check_size(file.metadata()?.len())?,
         }
-        // A pipe has no size to check beforehand.
-        file.take(MAX_SIZE).read_to_end(&mut bytes)?;
+        Self::from_reader(head.chain(file))
+    }
+
+    /// Reads the executables in a stream that cannot seek, such as standard input.
+    ///
+    /// # Errors
+    ///
+    /// As for [`open`](Self::open), or the stream is longer than 1 GiB, weights included.
+    pub fn from_reader(mut reader: impl Read) -> Result<Self, ParseError> {
+        let mut bytes = read_head(&mut reader)?;
+        if Kind::of(&bytes) != Kind::Unknown {
+            reader.take(MAX_SIZE).read_to_end(&mut bytes)?;
+        }
         check_size(bytes.len() as u64)?;
         Self::parse(&bytes)
     }
@@ -119,6 +129,12 @@ impl Module {
         joined.warnings.extend(left_out);
         Ok(joined)
     }
+}
+
+fn read_head(reader: impl Read) -> Result<Vec<u8>, ParseError> {
+    let mut head = Vec::new();
+    reader.take(HEAD as u64).read_to_end(&mut head)?;
+    Ok(head)
 }
 
 impl Executable {

@@ -5,8 +5,9 @@ use std::fmt;
 use flatbuffers::{Follow, Vector};
 
 use super::generated as wire;
-use super::tables::slice;
-use super::verifier::{root, without_header};
+use super::interface::constant_count;
+use super::tables::{dims, slice};
+use super::verifier::{optional, root, without_header};
 use crate::executable::budget::Budget;
 use crate::executable::kind::Kind;
 use crate::executable::{Format, ParseError};
@@ -173,11 +174,7 @@ impl Pipeline {
                 count += 1;
             }
         }
-        let ranges = layout.push_ranges().into_iter().flatten();
-        let end = ranges
-            .map(|range| range.offset().saturating_add(range.size()))
-            .max();
-        self.constant_count = Some(end.unwrap_or(0) / 4);
+        self.constant_count = Some(constant_count(layout));
         self.binding_count = Some(count);
         Ok(())
     }
@@ -256,15 +253,6 @@ impl fmt::Debug for Pipeline {
     }
 }
 
-fn optional<'a, T: Follow<'a> + 'a>(
-    vector: Option<Vector<'a, T>>,
-    index: usize,
-) -> Option<T::Inner> {
-    vector
-        .filter(|vector| index < vector.len())
-        .map(|vector| vector.get(index))
-}
-
 fn element<'a, T: Follow<'a> + 'a>(
     field: &str,
     vector: Option<Vector<'a, T>>,
@@ -277,10 +265,6 @@ fn element<'a, T: Follow<'a> + 'a>(
         ))
     };
     optional(vector, index).ok_or_else(missing)
-}
-
-fn dims(dims: &wire::Dims) -> [u32; 3] {
-    [dims.x(), dims.y(), dims.z()]
 }
 
 fn spirv(module: wire::SpirvCode<'_>) -> Vec<u8> {

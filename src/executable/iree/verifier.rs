@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use flatbuffers::{ErrorTraceDetail, Follow, InvalidFlatbuffer, Verifiable, VerifierOptions};
+use flatbuffers::{
+    ErrorTraceDetail, Follow, InvalidFlatbuffer, Vector, Verifiable, VerifierOptions,
+};
 
 use crate::executable::ParseError;
 use crate::executable::budget::Budget;
@@ -55,6 +57,16 @@ where
     T: 'a + Follow<'a> + Verifiable,
 {
     flatbuffers::size_prefixed_root_with_opts::<T>(&options(budget), bytes).map_err(explain)
+}
+
+/// An element of a vector that may be absent or too short.
+pub(super) fn optional<'a, T: Follow<'a> + 'a>(
+    vector: Option<Vector<'a, T>>,
+    index: usize,
+) -> Option<T::Inner> {
+    vector
+        .filter(|vector| index < vector.len())
+        .map(|vector| vector.get(index))
 }
 
 fn options(budget: &Budget) -> VerifierOptions {

@@ -2,13 +2,15 @@
 
 mod debug;
 mod instructions;
+mod workgroup;
 
 use std::collections::{HashMap, HashSet};
 
 use super::budget::Budget;
-use super::definitions::{Definitions, Evidence};
-use super::export::Placement;
-use super::{Executable, Export, Format, Location, ParseError, SourceFile, index_by_path};
+use super::data::index_by_path;
+use super::definitions::Definitions;
+use super::export::{Evidence, Placement};
+use super::{Executable, Export, Format, Location, ParseError, SourceFile};
 use debug::{DebugInfo, Place};
 
 /// The path of embedded text that has none.
@@ -16,6 +18,12 @@ const UNNAMED: &[u8] = b"shader";
 
 pub(super) fn parse(bytes: &[u8], budget: &mut Budget) -> Result<Executable, ParseError> {
     read(bytes, budget).map_err(|e| e.at("SPIR-V module"))
+}
+
+/// The workgroup size of each entry point that fixes one, by its name.
+#[cfg(feature = "iree")]
+pub(super) fn workgroup_sizes(bytes: &[u8]) -> Result<HashMap<Vec<u8>, [u32; 3]>, ParseError> {
+    workgroup::sizes(&instructions::words(bytes)?)
 }
 
 fn read(bytes: &[u8], budget: &mut Budget) -> Result<Executable, ParseError> {
@@ -36,7 +44,9 @@ fn read(bytes: &[u8], budget: &mut Budget) -> Result<Executable, ParseError> {
         sources: &sources,
         info: &info,
     };
+    let sizes = workgroup::sizes(&words)?;
     for (index, export) in exports.iter_mut().enumerate() {
+        export.interface.workgroup_size = sizes.get(export.entry_point.as_bytes()).copied();
         let located = locator.locate(export, info.entry_points[index].0, budget);
         located.map_err(|e| e.at(format_args!("exports[{index}]")))?;
     }
@@ -105,7 +115,7 @@ struct Locator<'a> {
     info: &'a DebugInfo<'a>,
     sources: &'a [SourceFile],
     by_path: HashMap<&'a str, usize>,
-    definitions: Definitions<'a>,
+    definitions: Definitions,
 }
 
 impl Locator<'_> {

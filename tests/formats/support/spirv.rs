@@ -2,6 +2,7 @@
 
 pub const SOURCE_CONTINUED: u32 = 2;
 pub const SOURCE: u32 = 3;
+pub const NAME: u32 = 5;
 pub const STRING: u32 = 7;
 pub const LINE: u32 = 8;
 pub const IMPORT: u32 = 11;
