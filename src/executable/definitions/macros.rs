@@ -37,6 +37,8 @@ pub(super) struct Macros<'a> {
     /// The macros being expanded. A macro does not expand inside itself.
     active: Vec<&'a [u8]>,
     depth: usize,
+    /// Whether the text being read follows an `#else` or `#elif`.
+    in_else: bool,
     work_left: usize,
 }
 
@@ -47,6 +49,7 @@ impl<'a> Macros<'a> {
             defined: HashMap::new(),
             active: Vec::new(),
             depth: 0,
+            in_else: false,
             work_left: BASE_WORK,
         };
         for file in files {
@@ -111,9 +114,20 @@ impl<'a> Macros<'a> {
                     _ => {}
                 }
             }
-            if let [b"define", name, rest @ ..] = &directive[..] {
-                self.defined.insert(name, Rc::new(Macro::new(name, rest)));
+            match directive[..] {
+                [b"define", name, ref rest @ ..] => self.define(name, Macro::new(name, rest)),
+                [b"else" | b"elif", ..] => self.in_else = true,
+                [b"endif", ..] => self.in_else = false,
+                _ => {}
             }
+        }
+    }
+
+    /// Where each branch of an `#if` defines a macro, the longest is taken to make the most kernels.
+    fn define(&mut self, name: &'a [u8], new: Macro<'a>) {
+        let is_longer = |old: &Rc<Macro<'a>>| old.body.len() >= new.body.len();
+        if !(self.in_else && self.defined.get(name).is_some_and(is_longer)) {
+            self.defined.insert(name, Rc::new(new));
         }
     }
 
