@@ -1,13 +1,14 @@
 //! The command line of `run`.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
 
 use kernelscope::Options;
 use kernelscope::executable::Format;
 
+use super::binding::BindingSpec;
 use super::element::parse_integer;
-use super::tensor::BindingSpec;
 
 /// The arguments of `run`.
 #[derive(clap::Args)]
@@ -127,6 +128,36 @@ impl Profiling {
         options = self.trace.iter().fold(options, Options::trace);
         self.cache_dir.iter().fold(options, Options::cache_dir)
     }
+
+    /// Options that record nothing. They keep the counters, which a device may refuse.
+    pub fn without_outputs(&self) -> Options {
+        let counters = self.counters.clone().map(OsString::from);
+        let counters = counters.or_else(|| variable("counters"));
+        let set = |options: Options, sets| options.set("counters", sets);
+        counters.into_iter().fold(Options::new(), set)
+    }
+
+    /// The files that the profiler will write, each with its option's name.
+    pub fn files(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
+        let options = [("stats", &self.stats), ("trace", &self.trace)];
+        options.into_iter().filter_map(|(name, flag)| {
+            let path = flag.clone().or_else(|| variable(name).map(PathBuf::from))?;
+            let path = match path.strip_prefix("~") {
+                Ok(rest) => std::env::home_dir()?.join(rest),
+                Err(_) => path,
+            };
+            (path.as_os_str() != "-").then_some((name, path))
+        })
+    }
+}
+
+/// An option's variable, as the library reads it: in any case, and unset if it is empty.
+fn variable(option: &str) -> Option<OsString> {
+    let wanted = format!("KERNELSCOPE_{option}");
+    let set = std::env::vars_os().filter(|(name, _)| name.eq_ignore_ascii_case(&wanted));
+    set.map(|(_, value)| value)
+        .filter(|value| !value.is_empty())
+        .last()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use kernelscope::Profiler;
 use kernelscope::run::{cuda, vulkan};
 
-use super::Job;
+use super::job::Job;
 
 const PADDING_BYTES: usize = 1 << 20;
 

@@ -1,51 +1,29 @@
 //! `kernelscope run`: dispatches one export of an IREE executable, under the profiler.
 
 mod args;
+mod binding;
 #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
 mod cpu;
 mod element;
 mod gpu;
+mod job;
 mod npy;
+mod outputs;
 mod select;
 mod tensor;
 mod tracy;
 
-use std::fmt;
 use std::io::{Write, stdout};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use kernelscope::executable::Module;
 use kernelscope::run::ErrorKind;
-use kernelscope::{Counter, Profiler};
+use kernelscope::{Counter, Options, Profiler};
 
 pub use args::Args;
 use args::Device;
-
-/// What to dispatch, on any device.
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-struct Job<'a> {
-    /// The executable's name, or else the file's.
-    identifier: &'a str,
-    /// One executable, and the export's ordinal in it.
-    bytes: &'a [u8],
-    ordinal: usize,
-    workgroups: [u32; 3],
-    constants: &'a [u32],
-    repeat: u64,
-}
-
-/// An error that changing the command line mends. Its exit status is 2.
-#[derive(Debug)]
-struct WrongCall(String);
-
-impl fmt::Display for WrongCall {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for WrongCall {}
+use job::{Job, WrongCall};
 
 /// Runs `run`.
 pub fn main(args: Args) -> ExitCode {
@@ -68,58 +46,54 @@ fn exit_status(error: &anyhow::Error) -> ExitCode {
 }
 
 fn run(args: &Args) -> Result<()> {
-    check_outputs(args)?;
+    outputs::check(args)?;
     let in_file = || format!("{:?}", args.file);
     let module = Module::open(&args.file).with_context(in_file)?;
     let choice = select::export(&module, args.device, &args.export).with_context(in_file)?;
-    let read = |(index, binding): (usize, &tensor::BindingSpec)| {
+    let read = |(index, binding): (usize, &binding::BindingSpec)| {
         binding.read().with_context(|| format!("binding {index}"))
     };
     let buffers = args.bindings.iter().enumerate().map(read);
     let mut buffers = buffers.collect::<Result<Vec<_>>>()?;
 
-    let profiler = Profiler::new(args.profiling.options()).map_err(|error| {
-        let (name, text) = (error.subject(), error.to_string());
-        let flag = name.to_lowercase().replace('_', "-");
-        WrongCall(text.replacen(name, &format!("--{flag} or KERNELSCOPE_{name}"), 1))
-    })?;
     let stem = args.file.file_stem().unwrap_or_default().to_string_lossy();
     let job = Job {
+        device: choice.device,
         identifier: choice.entry.name().unwrap_or(&stem),
         bytes: choice.entry.bytes(),
         ordinal: choice.ordinal,
         workgroups: args.workgroups,
         constants: &args.constants,
         repeat: args.repeat,
+        verify: !args.no_verify,
     };
-    let outcome = check_counters(&profiler, choice.device).and_then(|()| match choice.device {
-        Device::Cpu => cpu::run(&profiler, &job, &mut buffers, !args.no_verify),
-        // A software driver runs the kernel in this process.
-        Device::Vulkan => cpu::reporting_crashes(|| gpu::vulkan(&profiler, &job, &mut buffers)),
-        Device::Cuda => gpu::cuda(&profiler, &job, &mut buffers),
-    });
-    profiler.finish();
-    outcome?;
+
+    // A profiler replaces its files as it is set up, but only the device can tell whether the call
+    // fits the kernel. So a profiler without files tries the call first, with no dispatch.
+    if args.profiling.files().next().is_some() {
+        let placeholders = &mut vec![vec![0; 4]; buffers.len()];
+        let check = Job { repeat: 0, ..job };
+        profile(args.profiling.without_outputs(), &check, placeholders)?;
+    }
+    profile(args.profiling.options(), &job, &mut buffers)?;
     deliver(args, &buffers)
 }
 
-/// A bad `--output` is reported before the run, and not after it.
-fn check_outputs(args: &Args) -> Result<()> {
-    for (index, output) in args.outputs.iter().enumerate() {
-        let (binding, path, count) = (output.binding, &output.path, args.bindings.len());
-        let earlier = &args.outputs[..index];
-        let problem = if binding >= count {
-            format!("there is no such binding; {count} were given, numbered from 0")
-        } else if earlier.iter().any(|other| other.path == *path) {
-            format!("{path:?} is named twice")
-        } else if let Err(error) = npy::check_writable(path) {
-            format!("cannot write {path:?}: {error}")
-        } else {
-            continue;
-        };
-        bail!(WrongCall(format!("--output {binding}: {problem}")));
-    }
-    Ok(())
+/// Runs the job under a profiler of its own, and leaves each binding's last contents in `buffers`.
+fn profile(options: Options, job: &Job, buffers: &mut [Vec<u8>]) -> Result<()> {
+    let profiler = &Profiler::new(options).map_err(|error| {
+        let (name, text) = (error.subject(), error.to_string());
+        let flag = name.to_lowercase().replace('_', "-");
+        WrongCall(text.replacen(name, &format!("--{flag} or KERNELSCOPE_{name}"), 1))
+    })?;
+    let outcome = check_counters(profiler, job.device).and_then(|()| match job.device {
+        Device::Cpu => cpu::run(profiler, job, buffers),
+        // A software driver runs the kernel in this process.
+        Device::Vulkan => cpu::reporting_crashes(|| gpu::vulkan(profiler, job, buffers)),
+        Device::Cuda => gpu::cuda(profiler, job, buffers),
+    });
+    profiler.finish();
+    outcome
 }
 
 fn check_counters(profiler: &Profiler, device: Device) -> Result<()> {
@@ -164,7 +138,7 @@ fn deliver(args: &Args, buffers: &[Vec<u8>]) -> Result<()> {
 mod cpu {
     use super::{Job, Profiler, Result, bail};
 
-    pub fn run(_: &Profiler, _: &Job, _: &mut [Vec<u8>], _: bool) -> Result<()> {
+    pub fn run(_: &Profiler, _: &Job, _: &mut [Vec<u8>]) -> Result<()> {
         bail!("CPU libraries run only on 64-bit Linux")
     }
 

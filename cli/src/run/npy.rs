@@ -1,14 +1,14 @@
 //! NumPy's `.npy` files.
 
-use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::fs::File;
+use std::io::{BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 
-use super::WrongCall;
 use super::element::{Class, Element};
+use super::job::WrongCall;
 use super::tensor::TensorType;
 
 /// Reads an array of exactly that type, as row-major little-endian bytes.
@@ -57,16 +57,6 @@ fn to_row_major(data: &[u8], strides: &[u64], ty: &TensorType) -> Result<Vec<u8>
         rows.extend(&data[source as usize * size..][..size]);
     }
     Ok(rows)
-}
-
-/// Fails as [`write`] would on a bad path, but leaves the path as it is.
-pub fn check_writable(path: &Path) -> io::Result<()> {
-    if path.symlink_metadata().is_ok() {
-        File::options().append(true).create(true).open(path)?;
-        return Ok(());
-    }
-    File::create_new(path)?;
-    fs::remove_file(path)
 }
 
 pub fn write(path: &Path, ty: &TensorType, data: &[u8]) -> Result<()> {

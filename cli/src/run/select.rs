@@ -5,8 +5,8 @@ use std::fmt::Write;
 use anyhow::{Result, bail};
 use kernelscope::executable::{Entry, Export, Module};
 
-use super::WrongCall;
 use super::args::Device;
+use super::job::WrongCall;
 
 const MAX_LISTED: usize = 20;
 

@@ -92,7 +92,7 @@ fn a_wrong_npy_file_is_refused_with_what_it_holds() {
 fn a_file_can_be_both_input_and_output_and_survives_a_failure() {
     let file = npy("<f4", "False", "(3,)", [1f32, 2., 3.].map(f32::to_le_bytes));
     let line = "small-cpu-g2.vmfb --export 0 --workgroups 1 --binding 3xf32=@in.npy \
-                --binding 3xf32=10,20,30 --binding 3xf32 --output 2=in.npy";
+                --binding 3xf32=10,20,30 --binding 3xf32=@in.npy --output 2=in.npy";
     let run = run_in(with_input(&file), &format!("{line} --constant 3,0,3,0"));
     assert_eq!(read_npy::<f32>(&run, "in.npy").1, [12., 24., 36.]);
 

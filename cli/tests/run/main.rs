@@ -3,6 +3,7 @@
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 mod bindings;
+mod files;
 mod mistakes;
 mod options;
 mod tracy;

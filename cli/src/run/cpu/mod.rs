@@ -10,17 +10,17 @@ use anyhow::{Context, Result, bail};
 use kernelscope::Profiler;
 use kernelscope::run::cpu::{Binding, Dispatch, Library, Loader};
 
-use super::Job;
+use super::job::Job;
 use guarded::GuardedBuffer;
 
 const ADVICE: &str = "check its shape, --workgroups and --constant";
 
 /// Dispatches the job, and leaves each binding's last contents in `buffers`.
-pub fn run(profiler: &Profiler, job: &Job, buffers: &mut [Vec<u8>], verify: bool) -> Result<()> {
+pub fn run(profiler: &Profiler, job: &Job, buffers: &mut [Vec<u8>]) -> Result<()> {
     let guarded = buffers.iter().map(|data| GuardedBuffer::new(data.len()));
     let mut guarded = (guarded.collect::<Result<Vec<_>, _>>()).context("cannot map a binding")?;
     let _trap = fault::Trap::set(&guarded);
-    let loader = Loader::new().verify(verify);
+    let loader = Loader::new().verify(job.verify);
     // SAFETY: the user asked for this file's code to be run.
     let library =
         unsafe { loader.load(profiler, job.identifier, job.bytes) }.map_err(|error| match error
@@ -37,6 +37,9 @@ pub fn run(profiler: &Profiler, job: &Job, buffers: &mut [Vec<u8>], verify: bool
         inputs: buffers,
         guarded: &mut guarded,
     };
+    if job.repeat == 0 {
+        return runner.run(Pass::Check);
+    }
     runner.check_short_reads()?;
     runner.run(Pass::Recorded)?;
     for (buffer, guarded) in buffers.iter_mut().zip(&guarded) {
@@ -54,6 +57,8 @@ pub fn reporting_crashes<R>(work: impl FnOnce() -> R) -> R {
 #[derive(Clone, Copy, PartialEq)]
 enum Pass {
     Recorded,
+    /// A dispatch of no workgroups, which only has its arguments checked.
+    Check,
     /// One hidden dispatch, with other bytes than usual around this binding.
     Trial(Option<usize>),
 }
@@ -99,12 +104,14 @@ impl Runner<'_> {
 
         let buffers = self.guarded.iter_mut();
         let bindings: Vec<_> = buffers.map(|b| Binding::new(b.data_mut())).collect();
-        let dispatch = Dispatch::new(self.job.workgroups)
+        let [x, y, z] = self.job.workgroups;
+        let x = if pass == Pass::Check { 0 } else { x };
+        let dispatch = Dispatch::new([x, y, z])
             .constants(self.job.constants)
             .bindings(&bindings);
         let (dispatch, repeat) = match pass {
             Pass::Recorded => (dispatch, self.job.repeat),
-            Pass::Trial(_) => (dispatch.unrecorded(), 1),
+            Pass::Check | Pass::Trial(_) => (dispatch.unrecorded(), 1),
         };
         for _ in 0..repeat {
             // SAFETY: the user vouches for the kernel. If they got a size wrong, it meets padding

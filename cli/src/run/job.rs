@@ -1,0 +1,35 @@
+//! What the command line asks for, and the error for asking wrongly.
+
+use std::fmt;
+
+use super::args::Device;
+
+/// What to dispatch, on any device.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+pub struct Job<'a> {
+    pub device: Device,
+    /// The executable's name, or else the file's.
+    pub identifier: &'a str,
+    /// One executable, and the export's ordinal in it.
+    pub bytes: &'a [u8],
+    pub ordinal: usize,
+    pub workgroups: [u32; 3],
+    pub constants: &'a [u32],
+    /// With none, the call is only checked.
+    pub repeat: u64,
+    /// Whether a CPU library must pass verification.
+    pub verify: bool,
+}
+
+/// An error that changing the command line mends. Its exit status is 2.
+#[derive(Debug)]
+pub struct WrongCall(pub String);
+
+impl fmt::Display for WrongCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for WrongCall {}

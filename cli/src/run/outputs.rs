@@ -1,0 +1,76 @@
+//! Checks the files that a run will write, before it writes any.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::Path;
+
+use anyhow::{Result, bail};
+
+use super::args::{Args, Output};
+use super::job::WrongCall;
+
+/// Refuses an output that cannot be written, or that would replace an input or another output.
+pub fn check(args: &Args) -> Result<()> {
+    // Each output's argument, its path, and the binding that it saves.
+    let mut outputs = Vec::new();
+    for (name, path) in args.profiling.files() {
+        let argument = format!("--{name} or KERNELSCOPE_{}", name.to_uppercase());
+        outputs.push((argument, path, None));
+    }
+    for Output { binding, path } in &args.outputs {
+        let (argument, count) = (format!("--output {binding}"), args.bindings.len());
+        let Some(saved) = args.bindings.get(*binding) else {
+            bail!(WrongCall(format!(
+                "{argument}: there is no such binding; {count} were given, numbered from 0"
+            )));
+        };
+        outputs.push((argument, path.clone(), Some(saved)));
+    }
+
+    for (index, (argument, path, saved)) in outputs.iter().enumerate() {
+        let is_this = |other: &Path| is_same_file(path, other);
+        let updates_in_place = saved.and_then(|saved| saved.file()).is_some_and(is_this);
+        let mut inputs = args.bindings.iter();
+        let input = inputs.position(|binding| binding.file().is_some_and(is_this));
+        let problem = if is_this(&args.file) {
+            format!("{path:?} would replace the file to run")
+        } else if let Some(input) = input.filter(|_| !updates_in_place) {
+            let rule = "only a binding that was read from a file may be saved over it";
+            format!("{path:?} would replace the input of binding {input}: {rule}")
+        } else if outputs[..index].iter().any(|(_, other, _)| is_this(other)) {
+            format!("{path:?} is named twice")
+        } else if let Some(Err(error)) = saved.map(|_| check_writable(path)) {
+            format!("cannot write {path:?}: {error}")
+        } else {
+            continue;
+        };
+        bail!(WrongCall(format!("{argument}: {problem}")));
+    }
+    Ok(())
+}
+
+/// Whether two paths lead to one ordinary file, which need not exist yet.
+fn is_same_file(a: &Path, b: &Path) -> bool {
+    if a.exists() || b.exists() {
+        // The comparison opens both, which on a pipe would wait.
+        return a.is_file() && b.is_file() && same_file::is_same_file(a, b).unwrap_or(false);
+    }
+    let directory = |path| {
+        std::path::absolute(path)
+            .ok()?
+            .parent()?
+            .canonicalize()
+            .ok()
+    };
+    a.file_name() == b.file_name() && directory(a).is_some_and(|a| Some(a) == directory(b))
+}
+
+/// Fails as writing would on a bad path, but leaves the path as it is.
+fn check_writable(path: &Path) -> io::Result<()> {
+    if path.symlink_metadata().is_ok() {
+        File::options().append(true).create(true).open(path)?;
+        return Ok(());
+    }
+    File::create_new(path)?;
+    fs::remove_file(path)
+}
