@@ -6,9 +6,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 use testkit::{Capture, Run, Scenario, Zone};
 
-use crate::parts::{INFERENCES, Part, ROUNDS, SPIN};
+use crate::parts::{Api, INFERENCES, Part, ROUNDS, SPIN};
 use crate::tally::{Tally, Verdict};
-use crate::{Api, spelling};
 
 /// Whether a check's condition holds, and what was seen. An error fails it on any device.
 type Finding = Result<(bool, String)>;
@@ -66,6 +65,12 @@ pub fn all(api: Api, required: bool, tally: &mut Tally) {
         }
         Err(error) => judge("cost", None, Err(error)),
     }
+}
+
+/// A value as the command line spells it.
+fn spelling(value: impl clap::ValueEnum) -> String {
+    let value = value.to_possible_value().expect("no value is skipped");
+    value.get_name().to_owned()
 }
 
 /// Runs a program from this one's folder, with the server attached.

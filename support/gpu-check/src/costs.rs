@@ -9,8 +9,8 @@ use kernelscope::run::vulkan::{Device, Dispatch};
 use kernelscope::{Options, Profiler};
 use serde_json::{Value, json};
 
+use crate::axpy::with_axpy;
 use crate::kernels::Kernels;
-use crate::parts::with_axpy;
 
 const LAUNCHES: usize = 1000;
 /// Few enough that, with their events, they fit in the driver's queue without blocking.

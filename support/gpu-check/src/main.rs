@@ -3,6 +3,7 @@
 //! Each check starts this program again, with `--part`, under the real Tracy server. The part does the
 //! work and prints what it saw as JSON, and [`checks`] judges that and the saved capture.
 
+mod axpy;
 mod checks;
 mod costs;
 mod kernels;
@@ -13,9 +14,9 @@ mod tally;
 
 use std::process::ExitCode;
 
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 
-use crate::parts::Part;
+use crate::parts::{Api, Part};
 use crate::tally::Tally;
 
 /// Checks kernelscope's GPU timers on this machine.
@@ -26,18 +27,6 @@ struct Args {
     apis: Vec<Api>,
     #[arg(long, hide = true, requires = "apis")]
     part: Option<Part>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-enum Api {
-    Cuda,
-    Vulkan,
-}
-
-/// A value as the command line spells it.
-fn spelling(value: impl ValueEnum) -> String {
-    let value = value.to_possible_value().expect("no value is skipped");
-    value.get_name().to_owned()
 }
 
 fn main() -> ExitCode {

@@ -11,8 +11,9 @@ use kernelscope::run::{cuda, vulkan};
 use kernelscope::{Loss, Options, Profiler};
 use serde_json::{Value, json};
 
+use crate::axpy::with_axpy;
 use crate::kernels::{Kernels, capture};
-use crate::{Api, costs, mlp};
+use crate::{costs, mlp};
 
 pub const INFERENCES: usize = 100;
 pub const ROUNDS: usize = 21;
@@ -21,7 +22,12 @@ pub const SPIN: Duration = Duration::from_millis(5);
 const MLP_CUDA: &[u8] = include_bytes!("../../../tests/fixtures/mlp-cuda-g3.vmfb");
 const MLP_VULKAN: &[u8] = include_bytes!("../../../tests/fixtures/mlp-vulkan-g3.vmfb");
 const MLP_ADDRESSES: &[u8] = include_bytes!("../../../tests/fixtures/mlp-vulkan_bda-g3.vmfb");
-const SMALL_VULKAN: &[u8] = include_bytes!("../../../tests/fixtures/small-vulkan-g3.vmfb");
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Api {
+    Cuda,
+    Vulkan,
+}
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Part {
@@ -105,31 +111,6 @@ fn cuda_length(profiler: &Profiler) -> Result<Value> {
     }
     timer.finish();
     Ok(json!({}))
-}
-
-/// Gives `work` a dispatch of `axpy` over that many floats.
-pub fn with_axpy<T>(
-    device: &vulkan::Device,
-    length: u32,
-    work: impl FnOnce(vulkan::Dispatch) -> Result<T>,
-) -> Result<T> {
-    // SAFETY: the model is the IREE compiler's output.
-    let axpy = unsafe {
-        device.load(
-            "small",
-            Module::parse(SMALL_VULKAN)?.entries()[0].bytes(),
-            0,
-        )
-    }?;
-    let zeros = vec![0; 4 * length as usize];
-    let (input, output) = (device.buffer(&zeros)?, device.buffer(&zeros)?);
-    let (bindings, constants) = ([&input, &input, &output], [length, 0, length, 0]);
-    let workgroups = [length.div_ceil(64).min(65_535), 1, 1];
-    work(
-        vulkan::Dispatch::new(&axpy, workgroups)
-            .bindings(&bindings)
-            .constants(&constants),
-    )
 }
 
 /// SPIR-V has no portable clock, so this is work whose length the host can see: each submission
