@@ -1,7 +1,6 @@
 //! Embeds sentences with all-MiniLM-L6-v2, and shows where the time went.
 
 mod cuda;
-mod hub;
 mod model;
 mod vulkan;
 
@@ -77,23 +76,20 @@ fn run(mut arguments: Arguments) -> Result<()> {
         );
     }
 
+    if arguments.sentences.is_empty() {
+        arguments.sentences = SAMPLES.map(String::from).into();
+    }
     let model = match &arguments.model {
-        Some(name) => Model::open(name.trim())?,
+        Some(name) => Model::open(name.trim(), &arguments.sentences)?,
         None => {
             eprintln!(
                 "Seeded random weights in all-MiniLM-L6-v2's shapes: the timings are real, the embeddings mean nothing."
             );
             eprintln!("For the real model, add --model sentence-transformers/all-MiniLM-L6-v2");
-            Model::seeded()
+            Model::seeded(&arguments.sentences)
         }
     };
-    if arguments.sentences.is_empty() {
-        arguments.sentences = SAMPLES.map(String::from).into();
-    }
-    let tokens = arguments.sentences.iter().map(|text| model.tokenize(text));
-    let tokens = tokens.collect::<Result<Vec<_>>>()?;
-
-    let weights = &model.weights;
+    let Model { weights, tokens } = &model;
     let mut encoder = match arguments.device {
         DeviceName::Cpu => Encoder::new(profiler, weights, Cpu::new(profiler, weights)),
         DeviceName::Vulkan => {
@@ -103,7 +99,7 @@ fn run(mut arguments: Arguments) -> Result<()> {
     };
     let (start, mut rounds) = (Instant::now(), 0);
     let embeddings = loop {
-        let embeddings = embed_all(&mut encoder, &tokens)?;
+        let embeddings = embed_all(&mut encoder, tokens)?;
         rounds += 1;
         let enough = arguments.model.is_some() || start.elapsed() > DEMONSTRATION;
         if arguments
@@ -123,7 +119,7 @@ fn run(mut arguments: Arguments) -> Result<()> {
         print_similarities(&arguments.sentences, &embeddings)?;
     }
     if arguments.check {
-        check(&model, &tokens, &embeddings)?;
+        check(&model, &embeddings)?;
     }
     drop(encoder);
     profiler.finish();
@@ -156,11 +152,11 @@ fn print_similarities(sentences: &[String], embeddings: &[Vec<f32>]) -> Result<(
     Ok(())
 }
 
-fn check(model: &Model, tokens: &[Vec<u32>], embeddings: &[Vec<f32>]) -> Result<()> {
+fn check(model: &Model, embeddings: &[Vec<f32>]) -> Result<()> {
     // A profiler of its own keeps the reference out of the statistics.
     let (profiler, weights) = (&Profiler::new(Options::new())?, &model.weights);
     let mut cpu = Encoder::new(profiler, weights, Cpu::new(profiler, weights));
-    let expected = embed_all(&mut cpu, tokens)?;
+    let expected = embed_all(&mut cpu, &model.tokens)?;
     let cosines = expected.iter().zip(embeddings).map(|(a, b)| cosine(a, b));
     let least = cosines.min_by(f32::total_cmp).unwrap_or_default();
     let pairs = expected.iter().flatten().zip(embeddings.iter().flatten());
