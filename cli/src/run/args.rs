@@ -1,14 +1,13 @@
 //! The command line of `run`.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::path::PathBuf;
 
 use kernelscope::Options;
-use kernelscope::executable::Format;
 
 use super::binding::BindingSpec;
 use super::element::parse_integer;
+use super::job::Device;
 
 /// The arguments of `run`.
 #[derive(clap::Args)]
@@ -158,41 +157,6 @@ fn variable(option: &str) -> Option<OsString> {
     set.map(|(_, value)| value)
         .filter(|value| !value.is_empty())
         .last()
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Device {
-    Cpu,
-    Vulkan,
-    Cuda,
-}
-
-impl Device {
-    pub const ALL: [Self; 3] = [Self::Cpu, Self::Vulkan, Self::Cuda];
-
-    /// Whether it runs executables of that format.
-    pub fn runs(self, format: Format) -> bool {
-        matches!(
-            (self, format),
-            (Self::Cpu, Format::Cpu)
-                | (Self::Vulkan, Format::Vulkan | Format::VulkanLegacy)
-                | (Self::Cuda, Format::Cuda | Format::CudaLegacy)
-        )
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Cpu => "cpu",
-            Self::Vulkan => "vulkan",
-            Self::Cuda => "cuda",
-        }
-    }
-}
-
-impl fmt::Display for Device {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
 }
 
 #[derive(Clone)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::args::Device;
+use kernelscope::executable::Format;
 
 /// What to dispatch, on any device.
 #[derive(Clone, Copy)]
@@ -20,6 +20,41 @@ pub struct Job<'a> {
     pub repeat: u64,
     /// Whether a CPU library must pass verification.
     pub verify: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Device {
+    Cpu,
+    Vulkan,
+    Cuda,
+}
+
+impl Device {
+    pub const ALL: [Self; 3] = [Self::Cpu, Self::Vulkan, Self::Cuda];
+
+    /// Whether it runs executables of that format.
+    pub fn runs(self, format: Format) -> bool {
+        matches!(
+            (self, format),
+            (Self::Cpu, Format::Cpu)
+                | (Self::Vulkan, Format::Vulkan | Format::VulkanLegacy)
+                | (Self::Cuda, Format::Cuda | Format::CudaLegacy)
+        )
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cpu => "cpu",
+            Self::Vulkan => "vulkan",
+            Self::Cuda => "cuda",
+        }
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
 }
 
 /// An error that changing the command line mends. Its exit status is 2.

@@ -22,8 +22,7 @@ use kernelscope::run::ErrorKind;
 use kernelscope::{Counter, Options, Profiler};
 
 pub use args::Args;
-use args::Device;
-use job::{Job, WrongCall};
+use job::{Device, Job, WrongCall};
 
 /// Runs `run`.
 pub fn main(args: Args) -> ExitCode {

@@ -5,8 +5,7 @@ use std::fmt::Write;
 use anyhow::{Result, bail};
 use kernelscope::executable::{Entry, Export, Module};
 
-use super::args::Device;
-use super::job::WrongCall;
+use super::job::{Device, WrongCall};
 
 const MAX_LISTED: usize = 20;
 

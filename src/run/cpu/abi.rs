@@ -3,8 +3,6 @@
 use std::ffi::{c_char, c_void};
 use std::ops::RangeInclusive;
 
-use super::ImportFn;
-
 pub const VERSIONS: RangeInclusive<u32> = 3..=6;
 pub const QUERY_SYMBOL: &[u8] = b"iree_hal_executable_library_query\0";
 pub const MAX_CONSTANTS: usize = 64;
@@ -17,6 +15,19 @@ pub const FLAG_DYNAMIC_WORKGROUP_SIZE: u64 = 2;
 pub type QueryFn = unsafe extern "C" fn(u32, *const Environment) -> *const Prefix;
 pub type KernelFn =
     unsafe extern "C" fn(*const Environment, *const DispatchState, *const WorkgroupState) -> i32;
+
+/// The signature of an imported function. It returns 0 for success.
+///
+/// The kernel and the function agree between them on what `parameters` points at. `context` is the
+/// one given to [`Import::with_context`](super::Import::with_context). Like the kernel, it runs with
+/// denormals flushed to zero. Rust's floating-point arithmetic assumes that they are not, so a
+/// function in Rust must do none.
+pub type ImportFn = unsafe extern "C" fn(
+    parameters: *mut c_void,
+    context: *mut c_void,
+    reserved: *mut c_void,
+) -> i32;
+
 pub type ThunkFn = unsafe extern "C" fn(ImportFn, *mut c_void, *mut c_void, *mut c_void) -> i32;
 pub type Strings = *const *const c_char;
 

@@ -2,19 +2,8 @@
 
 use std::ffi::c_void;
 
-use super::abi;
+use super::abi::{self, ImportFn};
 use crate::run::{Error, ErrorKind};
-
-/// The signature of an imported function. It returns 0 for success.
-///
-/// The kernel and the function agree between them on what `parameters` points at. `context` is the
-/// one given to [`Import::with_context`]. Like the kernel, it runs with denormals flushed to zero.
-/// Rust's floating-point arithmetic assumes that they are not, so a function in Rust must do none.
-pub type ImportFn = unsafe extern "C" fn(
-    parameters: *mut c_void,
-    context: *mut c_void,
-    reserved: *mut c_void,
-) -> i32;
 
 /// What a provider gives for an import's name. See [`Loader::imports`](super::Loader::imports).
 #[derive(Clone, Copy, Debug)]

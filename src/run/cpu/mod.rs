@@ -32,7 +32,8 @@ mod library;
 mod processor;
 mod tables;
 
+pub use abi::ImportFn;
 pub use dispatch::{Binding, Dispatch};
 pub use export::{ExportInfo, Parameter, ParameterKind};
-pub use imports::{Import, ImportFn};
+pub use imports::Import;
 pub use library::{Library, Loader};

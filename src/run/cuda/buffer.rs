@@ -2,7 +2,7 @@
 
 use cudarc::driver::{result, sys};
 
-use super::{Device, failed};
+use super::device::{Device, failed};
 use crate::run::{Error, gpu};
 
 /// A buffer on a CUDA device, from [`Device::buffer`].
@@ -13,26 +13,33 @@ pub struct Buffer<'a> {
     bytes: usize,
 }
 
-impl<'a> Buffer<'a> {
-    pub(super) fn new(device: &'a Device, contents: &[u8]) -> Result<Self, Error> {
+impl Device {
+    /// Copies `contents` to a new buffer on the device.
+    ///
+    /// # Errors
+    ///
+    /// If it is empty, or the device has no room.
+    pub fn buffer(&self, contents: &[u8]) -> Result<Buffer<'_>, Error> {
         let bytes = contents.len();
         gpu::check_contents(contents)?;
-        device.bind()?;
+        self.bind()?;
         let what = format!("cannot make a buffer of {bytes} bytes");
         // SAFETY: the context is current, and the memory is filled before anything reads it.
         let address = unsafe { result::malloc_sync(bytes) }.map_err(failed(&what))?;
-        let buffer = Self {
-            device,
+        let buffer = Buffer {
+            device: self,
             address,
             bytes,
         };
         // SAFETY: the buffer has room, and `contents` stays borrowed until the copy is done.
-        unsafe { result::memcpy_htod_async(address, contents, device.stream.cu_stream()) }
-            .and_then(|()| device.stream.synchronize())
+        unsafe { result::memcpy_htod_async(address, contents, self.stream.cu_stream()) }
+            .and_then(|()| self.stream.synchronize())
             .map_err(failed(&what))?;
         Ok(buffer)
     }
+}
 
+impl Buffer<'_> {
     /// Fills `into` from the start of the buffer.
     ///
     /// # Errors

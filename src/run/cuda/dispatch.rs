@@ -2,14 +2,46 @@
 
 use std::ffi::c_void;
 
-use cudarc::driver::{DriverError, result};
+use cudarc::driver::{DriverError, result, sys};
 
-use super::{Buffer, Device, Function};
+use super::buffer::Buffer;
+use super::device::{Device, failed};
+use super::function::Function;
 use crate::Zone;
 use crate::run::{Error, gpu};
 
 /// The largest grid, on every device since compute capability 3.0.
 const MAX_GRID: [u32; 3] = [(1 << 31) - 1, 65_535, 65_535];
+
+impl Device {
+    /// Launches the dispatches in order, `repeat` times over, and waits for them.
+    ///
+    /// # Errors
+    ///
+    /// If a dispatch does not match its function or the device's limits, or if a kernel faults.
+    ///
+    /// # Safety
+    ///
+    /// Each kernel must stay within its bindings, given its constants and workgroup count.
+    pub unsafe fn run(&self, dispatches: &[Dispatch], repeat: u64) -> Result<(), Error> {
+        let launches = dispatches.iter().map(|dispatch| dispatch.prepare(self));
+        let mut launches = launches.collect::<Result<Vec<_>, _>>()?;
+        self.bind()?;
+        let launched = (0..repeat).try_for_each(|_| {
+            // SAFETY: the caller's promise is the same.
+            (launches.iter_mut()).try_for_each(|launch| unsafe { launch.enqueue(self) })
+        });
+        let finished = self.stream.synchronize();
+        self.timer.finish();
+        launched.and(finished).map_err(|error| match error.0 {
+            sys::CUresult::CUDA_ERROR_ILLEGAL_ADDRESS => failed(
+                "a kernel went outside its bindings; check their shapes, the workgroups and the \
+                 constants",
+            )(error),
+            _ => failed("a kernel failed")(error),
+        })
+    }
+}
 
 /// One dispatch for [`Device::run`].
 #[derive(Clone, Copy, Debug)]
@@ -57,7 +89,7 @@ impl<'a> Dispatch<'a> {
     }
 
     /// Checks the dispatch, and lays out its parameters: the addresses, then the constants.
-    pub(super) fn prepare(&self, device: &Device) -> Result<Launch<'a>, Error> {
+    fn prepare(&self, device: &Device) -> Result<Launch<'a>, Error> {
         let owners = self.bindings.iter().map(|buffer| buffer.device);
         gpu::check_owners(device, owners.chain([self.function.device]))?;
         (self.function.signature).check(self.bindings.len(), self.constants.len())?;
@@ -77,7 +109,7 @@ fn pointer<T>(value: &T) -> *mut c_void {
 }
 
 /// A checked dispatch, with pointers into what it borrows.
-pub(super) struct Launch<'a> {
+struct Launch<'a> {
     dispatch: Dispatch<'a>,
     parameters: Vec<*mut c_void>,
 }
@@ -86,7 +118,7 @@ impl Launch<'_> {
     /// # Safety
     ///
     /// That of [`Device::run`], and the device's context is current.
-    pub unsafe fn enqueue(&mut self, device: &Device) -> Result<(), DriverError> {
+    unsafe fn enqueue(&mut self, device: &Device) -> Result<(), DriverError> {
         let Dispatch {
             function,
             workgroups,

@@ -4,7 +4,7 @@ use std::ffi::CString;
 
 use cudarc::driver::{DriverError, result, sys};
 
-use super::{Device, failed};
+use super::device::{Device, failed};
 use crate::Kernel;
 use crate::executable::{Format, Pipeline};
 use crate::run::{Error, ErrorKind, gpu};
@@ -21,15 +21,20 @@ pub struct Function<'a> {
     module: sys::CUmodule,
 }
 
-impl<'a> Function<'a> {
-    pub(super) fn new(
-        device: &'a Device,
+impl Device {
+    /// Loads the export `ordinal` of one executable, and makes it known to the profiler.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are no CUDA executable, have no such export, or cannot run on this device.
+    pub fn load(
+        &self,
         identifier: &str,
         bytes: &[u8],
         ordinal: usize,
-    ) -> Result<Self, Error> {
+    ) -> Result<Function<'_>, Error> {
         let (pipeline, kernel) = gpu::load(
-            &device.profiler,
+            &self.profiler,
             [Format::Cuda, Format::CudaLegacy],
             identifier,
             bytes,
@@ -41,15 +46,15 @@ impl<'a> Function<'a> {
         let signature = signature(&pipeline)
             .ok_or_else(|| gpu::invalid(format_args!("its code has no kernel {name:?}")))?;
 
-        device.bind()?;
+        self.bind()?;
         let image = [pipeline.code(), b"\0"].concat();
         // SAFETY: the context is current, and the image ends in NUL, as PTX must.
         let module = unsafe { result::module::load_data(image.as_ptr().cast()) };
-        let mut function = Self {
-            module: module.map_err(|error| refused(device, error))?,
+        let mut function = Function {
+            module: module.map_err(|error| refused(self, error))?,
             handle: std::ptr::null_mut(),
             kernel,
-            device,
+            device: self,
             signature,
             shared_bytes: pipeline.shared_memory_bytes(),
             block,
@@ -60,7 +65,9 @@ impl<'a> Function<'a> {
         function.reserve_shared_memory()?;
         Ok(function)
     }
+}
 
+impl Function<'_> {
     /// A kernel must ask for more than 48 KiB.
     fn reserve_shared_memory(&self) -> Result<(), Error> {
         use sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as LIMIT;

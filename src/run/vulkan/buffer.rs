@@ -4,7 +4,8 @@ use ash::vk;
 use vk::MemoryPropertyFlags as Memory;
 
 use super::commands::Commands;
-use super::{Device, failed};
+use super::device::Device;
+use super::handles::failed;
 use crate::run::{Error, gpu};
 
 /// The most host-visible memory that a copy goes through at once.
@@ -19,10 +20,15 @@ pub struct Buffer<'a> {
     memory: vk::DeviceMemory,
 }
 
-impl<'a> Buffer<'a> {
-    pub(super) fn new(device: &'a Device, contents: &[u8]) -> Result<Self, Error> {
+impl Device {
+    /// Copies `contents` to a new buffer on the device.
+    ///
+    /// # Errors
+    ///
+    /// If it is empty, or the device has no room.
+    pub fn buffer(&self, contents: &[u8]) -> Result<Buffer<'_>, Error> {
         gpu::check_contents(contents)?;
-        let buffer = Self::allocate(device, contents.len(), Memory::DEVICE_LOCAL)?;
+        let buffer = Buffer::allocate(self, contents.len(), Memory::DEVICE_LOCAL)?;
         let (staging, mapped) = buffer.staging()?;
         for (offset, part) in (0..)
             .step_by(STAGING_BYTES)
@@ -34,7 +40,9 @@ impl<'a> Buffer<'a> {
         }
         Ok(buffer)
     }
+}
 
+impl<'a> Buffer<'a> {
     /// Fills `into` from the start of the buffer.
     ///
     /// # Errors

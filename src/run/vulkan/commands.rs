@@ -2,8 +2,7 @@
 
 use ash::vk;
 
-use super::failed;
-use super::handles::Gpu;
+use super::handles::{Gpu, failed};
 use crate::run::Error;
 
 pub(super) struct Commands<'a> {

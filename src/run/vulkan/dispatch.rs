@@ -2,11 +2,51 @@
 
 use ash::vk;
 
-use super::function::ROOT_WORDS;
-use super::{Buffer, Device, Function, failed};
+use super::buffer::Buffer;
+use super::commands::Commands;
+use super::device::Device;
+use super::function::{Function, ROOT_WORDS};
+use super::handles::failed;
 use crate::Zone;
 use crate::device::vulkan::Recording;
 use crate::run::{Error, gpu};
+
+impl Device {
+    /// Records the dispatches in one command buffer, and submits it `repeat` times, waiting for each.
+    ///
+    /// Each dispatch sees what earlier ones wrote. Calls are numbered from 0 as command buffers, and
+    /// a dispatch's position is its command index.
+    ///
+    /// # Errors
+    ///
+    /// If a dispatch does not match its function or the device's limits, or if the device fails.
+    ///
+    /// # Safety
+    ///
+    /// Each kernel must stay within its bindings, given its constants and workgroup count.
+    pub unsafe fn run(&self, dispatches: &[Dispatch], repeat: u64) -> Result<(), Error> {
+        let bound = dispatches.iter().map(|dispatch| dispatch.bind(self));
+        let bound = bound.collect::<Result<Vec<_>, _>>()?;
+        let commands = Commands::begin(&self.gpu)?;
+        let mut recording = self.timer.begin(commands.buffer, Commands::USAGE);
+        for dispatch in &bound {
+            commands.barrier();
+            // SAFETY: the command buffer is recording, and is submitted only below.
+            unsafe { dispatch.record(commands.buffer, &mut recording) };
+        }
+        commands.end()?;
+        for _ in 0..repeat {
+            // SAFETY: the previous submission has finished, `bound` outlives this one, and the
+            // caller vouches for the kernels.
+            unsafe {
+                recording.submit(|| commands.submit())?;
+                commands.wait()?;
+                recording.completed();
+            }
+        }
+        Ok(())
+    }
+}
 
 /// One dispatch for [`Device::run`].
 #[derive(Clone, Copy, Debug)]
@@ -54,7 +94,7 @@ impl<'a> Dispatch<'a> {
     }
 
     /// Checks the dispatch, and makes its descriptor set or its table of addresses.
-    pub(super) fn bind(&self, device: &Device) -> Result<Bound<'a>, Error> {
+    fn bind(&self, device: &Device) -> Result<Bound<'a>, Error> {
         let owners = self.bindings.iter().map(|buffer| buffer.device);
         gpu::check_owners(device, owners.chain([self.function.device]))?;
         (self.function.signature).check(self.bindings.len(), self.constants.len())?;
@@ -79,7 +119,7 @@ impl<'a> Dispatch<'a> {
 }
 
 /// A checked dispatch, with the objects that its commands use.
-pub(super) struct Bound<'a> {
+struct Bound<'a> {
     dispatch: Dispatch<'a>,
     push: Vec<u8>,
     table: Option<Buffer<'a>>,
@@ -148,7 +188,7 @@ impl Bound<'_> {
     /// # Safety
     ///
     /// `commands` is the device's, is recording, and is what `recording` follows.
-    pub unsafe fn record(&self, commands: vk::CommandBuffer, recording: &mut Recording) {
+    unsafe fn record(&self, commands: vk::CommandBuffer, recording: &mut Recording) {
         const COMPUTE: vk::PipelineBindPoint = vk::PipelineBindPoint::COMPUTE;
         let Dispatch {
             function,

@@ -4,8 +4,9 @@ use std::ffi::{CStr, CString};
 
 use ash::vk;
 
+use super::device::Device;
+use super::handles::failed;
 use super::needs::Needs;
-use super::{Device, failed};
 use crate::Kernel;
 use crate::executable::Format;
 use crate::run::{Error, gpu};
@@ -26,18 +27,24 @@ pub struct Function<'a> {
     module: vk::ShaderModule,
 }
 
-impl<'a> Function<'a> {
+impl Device {
+    /// Loads the export `ordinal` of one executable, and makes it known to the profiler.
+    ///
+    /// # Errors
+    ///
+    /// If the bytes are no Vulkan executable, have no such export, or need what the device lacks.
+    ///
     /// # Safety
     ///
-    /// That of [`Device::load`].
-    pub(super) unsafe fn new(
-        device: &'a Device,
+    /// The executable's SPIR-V must be valid, and match its tables.
+    pub unsafe fn load(
+        &self,
         identifier: &str,
         bytes: &[u8],
         ordinal: usize,
-    ) -> Result<Self, Error> {
+    ) -> Result<Function<'_>, Error> {
         let (pipeline, kernel) = gpu::load(
-            &device.profiler,
+            &self.profiler,
             [Format::Vulkan, Format::VulkanLegacy],
             identifier,
             bytes,
@@ -60,8 +67,8 @@ impl<'a> Function<'a> {
                 .constant_count()
                 .map_or(needs.push_bytes / 4, u64::from) as usize,
         };
-        let mut function = Self {
-            device,
+        let mut function = Function {
+            device: self,
             signature,
             uses_addresses,
             kernel,
@@ -70,7 +77,7 @@ impl<'a> Function<'a> {
             handle: vk::Pipeline::null(),
             module: vk::ShaderModule::null(),
         };
-        let abilities = &device.gpu.abilities;
+        let abilities = &self.gpu.abilities;
         abilities.check(&needs, function.push_bytes(), function.descriptors())?;
         if uses_addresses && !abilities.has_addresses() {
             return Err(abilities.lacks("bufferDeviceAddress, which the kernel needs"));
@@ -84,7 +91,9 @@ impl<'a> Function<'a> {
             .map_err(failed("cannot make the pipeline"))?;
         Ok(function)
     }
+}
 
+impl Function<'_> {
     fn push_bytes(&self) -> usize {
         let root = usize::from(self.uses_addresses) * ROOT_WORDS;
         self.signature

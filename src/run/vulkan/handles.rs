@@ -6,7 +6,6 @@ use std::marker::PhantomData;
 use ash::vk;
 
 use super::abilities::Abilities;
-use super::failed;
 use crate::run::{Error, ErrorKind};
 
 pub(super) struct Instance {
@@ -123,4 +122,8 @@ impl Drop for Gpu {
 
 fn missing(message: std::fmt::Arguments) -> Error {
     Error::new(ErrorKind::NoDevice, message)
+}
+
+pub(super) fn failed(what: &str) -> impl Fn(vk::Result) -> Error + Copy {
+    move |code| Error::new(ErrorKind::Device, format_args!("{what}: {code:?}"))
 }

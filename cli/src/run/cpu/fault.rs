@@ -5,8 +5,10 @@ use std::io::{Cursor, Write};
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::ADVICE;
 use super::guarded::GuardedBuffer;
+
+/// What to do about a kernel that leaves a binding.
+pub const ADVICE: &str = "check its shape, --workgroups and --constant";
 
 const SIGNALS: [c_int; 5] = [
     libc::SIGSEGV,

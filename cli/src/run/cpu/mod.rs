@@ -11,9 +11,8 @@ use kernelscope::Profiler;
 use kernelscope::run::cpu::{Binding, Dispatch, Library, Loader};
 
 use super::job::Job;
+use fault::ADVICE;
 use guarded::GuardedBuffer;
-
-const ADVICE: &str = "check its shape, --workgroups and --constant";
 
 /// Dispatches the job, and leaves each binding's last contents in `buffers`.
 pub fn run(profiler: &Profiler, job: &Job, buffers: &mut [Vec<u8>]) -> Result<()> {
