@@ -1,7 +1,8 @@
 //! The CPU kernels.
 
+use crate::plan::Args;
+use crate::sizes::{HEADS, HIDDEN};
 use crate::weights::PANEL;
-use crate::{Args, HEADS, HIDDEN};
 
 const HEAD: usize = HIDDEN / HEADS;
 

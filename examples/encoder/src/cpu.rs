@@ -7,7 +7,9 @@ use anyhow::Result;
 use kernelscope::executable::{Executable, Export};
 use kernelscope::{Kernel, Profiler};
 
-use crate::{ARENA_LEN, Device, Op, RESULT, Step, Weights};
+use crate::device::Device;
+use crate::plan::{ARENA_LEN, Op, Plan, RESULT};
+use crate::weights::Weights;
 
 /// Runs the kernels on the calling thread.
 #[derive(Debug)]
@@ -22,8 +24,8 @@ impl<'a> Cpu<'a> {
     pub fn new(profiler: &Profiler, weights: &'a Weights) -> Self {
         let source = include_str!("../kernels/kernels.rs");
         let mut executable = Executable::builder().source("kernels.rs", source);
-        for name in Op::NAMES {
-            executable = executable.export(Export::new(name).in_file("kernels.rs"));
+        for (name, kind) in Op::NAMES.into_iter().zip(Op::KINDS) {
+            executable = executable.export(Export::new(name).in_file("kernels.rs").with_tag(kind));
         }
         let kernels = profiler.load("encoder", &executable.build());
         Self {
@@ -35,9 +37,9 @@ impl<'a> Cpu<'a> {
 }
 
 impl Device for Cpu<'_> {
-    fn run(&mut self, input: &[f32], steps: &[Step]) -> Result<Vec<f32>> {
+    fn run(&mut self, input: &[f32], plan: &Plan) -> Result<Vec<f32>> {
         self.arena[..input.len()].copy_from_slice(input);
-        for step in steps {
+        plan.launch(|step| {
             let kernel = match step.op {
                 Op::Embedding => kernels::embedding,
                 Op::LayerNorm => kernels::layer_norm,
@@ -48,7 +50,8 @@ impl Device for Cpu<'_> {
             };
             let zone = step.zone(&self.kernels);
             zone.run(|| kernel(self.weights, &mut self.arena, step.args));
-        }
+            Ok(())
+        })?;
         Ok(self.arena[RESULT..].to_vec())
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use cudarc::driver::{
     CudaContext, CudaFunction, CudaSlice, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg, sys,
 };
-use encoder::{ARENA_LEN, Device, Op, RESULT, Step, Weights};
+use encoder::{ARENA_LEN, Device, Op, Plan, RESULT, Weights};
 use kernelscope::device::cuda::CudaTimer;
 use kernelscope::executable::Executable;
 use kernelscope::{Kernel, Profiler};
@@ -55,9 +55,9 @@ impl Cuda {
 }
 
 impl Device for Cuda {
-    fn run(&mut self, input: &[f32], steps: &[Step]) -> Result<Vec<f32>> {
+    fn run(&mut self, input: &[f32], plan: &Plan) -> Result<Vec<f32>> {
         self.stream.memcpy_htod(input, &mut self.arena)?;
-        for step in steps {
+        plan.launch(|step| {
             let (args, workgroups) = (Args(step.args.words()), step.workgroups());
             let config = LaunchConfig {
                 grid_dim: workgroups.into(),
@@ -72,7 +72,8 @@ impl Device for Cuda {
             // SAFETY: these are the kernel's parameters, and the plan keeps it inside both buffers.
             let launch = || unsafe { builder.launch(config) };
             self.timer.launch(zone, launch)?;
-        }
+            Ok(())
+        })?;
         let embedding = self.stream.clone_dtoh(&self.arena.slice(RESULT..))?;
         self.stream.synchronize()?;
         self.timer.collect();

@@ -1,34 +1,22 @@
 //! A small runtime for all-MiniLM-L6-v2, as a worked example of kernelscope.
 //!
-//! An inference is a list of [`Step`]s over two buffers of floats: the [`Weights`], and an arena of
-//! activations. A [`Device`] has six kernels, and runs the list.
+//! An inference is a [`Plan`] of launches over two buffers of floats: the [`Weights`], and an arena of
+//! activations. A [`Device`] has six kernels, and runs the plan.
 
 mod cpu;
+mod device;
 mod plan;
+mod sizes;
 mod weights;
 
 use anyhow::{Result, ensure};
-use kernelscope::Profiler;
+use kernelscope::{Kernel, Profiler};
 
 pub use cpu::Cpu;
-pub use plan::{ARENA_LEN, Args, Op, RESULT, Step};
+pub use device::Device;
+pub use plan::{ARENA_LEN, Args, Op, Plan, RESULT, Step};
+pub use sizes::{HIDDEN, MAX_TOKENS, VOCABULARY};
 pub use weights::Weights;
-
-/// The width of an embedding.
-pub const HIDDEN: usize = 384;
-/// The longest input, as in sentence-transformers.
-pub const MAX_TOKENS: usize = 256;
-/// How many tokens there are.
-pub const VOCABULARY: usize = 30522;
-const HEADS: usize = 12;
-const INTERMEDIATE: usize = 1536;
-const POSITIONS: usize = 512;
-
-/// Something that holds the weights and an arena, and has a kernel for each [`Op`].
-pub trait Device {
-    /// Copies `input` to the arena's start, runs `steps`, and returns the embedding at [`RESULT`].
-    fn run(&mut self, input: &[f32], steps: &[Step]) -> Result<Vec<f32>>;
-}
 
 /// Embeds one sentence at a time.
 #[expect(missing_debug_implementations, reason = "a device is opaque")]
@@ -36,19 +24,27 @@ pub struct Encoder<'a> {
     profiler: &'a Profiler,
     weights: &'a Weights,
     device: Box<dyn Device + 'a>,
+    /// The regions of an inference and of each layer.
+    inference: Kernel,
+    layers: Vec<Kernel>,
 }
 
 impl<'a> Encoder<'a> {
     /// `device` must have been made with the same weights.
     pub fn new(profiler: &'a Profiler, weights: &'a Weights, device: impl Device + 'a) -> Self {
+        // The set-up ends here, so that it is no part of the first inference's frame.
+        profiler.frame();
+        let layer = |index| profiler.region(&format!("layer {index}"));
         Self {
             profiler,
             weights,
             device: Box::new(device),
+            inference: profiler.region("inference"),
+            layers: (0..weights.layers.len()).map(layer).collect(),
         }
     }
 
-    /// The unit-length embedding of a sentence's token ids. Each call is a Tracy frame.
+    /// The unit-length embedding of a sentence's token ids. Each call is a frame and a region.
     pub fn embed(&mut self, tokens: &[u32]) -> Result<Vec<f32>> {
         let count = tokens.len();
         ensure!(
@@ -63,7 +59,9 @@ impl<'a> Encoder<'a> {
 
         // Floats hold these ids exactly, so one buffer serves for everything.
         let input: Vec<f32> = tokens.iter().map(|&id| id as f32).collect();
-        let embedding = self.device.run(&input, &plan::plan(self.weights, count))?;
+        let plan = Plan::new(self.weights, &self.layers, count);
+        let inference = self.inference.zone();
+        let embedding = inference.run(|| self.device.run(&input, &plan))?;
         self.profiler.frame();
         Ok(embedding)
     }

@@ -27,7 +27,7 @@ const DEMONSTRATION: Duration = Duration::from_secs(2);
 
 /// Embeds sentences with all-MiniLM-L6-v2, and shows where the time went.
 ///
-/// Build it with `--features profile`. KERNELSCOPE_* variables set the profiler's options.
+/// Build it with `--features profile`, or `measure` to leave Tracy out. KERNELSCOPE_* variables set the profiler's options.
 #[derive(Parser)]
 struct Arguments {
     /// What to embed [default: four samples]

@@ -1,9 +1,10 @@
 //! One inference as a list of kernel launches, the same on every device.
 
+use anyhow::Result;
 use kernelscope::{Kernel, Zone};
 
-use crate::weights::{Offsets, Weights};
-use crate::{HEADS, HIDDEN, INTERMEDIATE, MAX_TOKENS};
+use crate::sizes::{HEADS, HIDDEN, INTERMEDIATE, MAX_TOKENS};
+use crate::weights::{Layer, Offsets, Weights};
 
 // Where each activation starts in the arena.
 const TOKENS: usize = 0;
@@ -42,6 +43,16 @@ impl Op {
         "attention",
         "gelu",
         "pooling",
+    ];
+
+    /// Each kernel's kind, in the same order.
+    pub(crate) const KINDS: [&str; 6] = [
+        "lookup",
+        "reduction",
+        "contraction",
+        "contraction",
+        "elementwise",
+        "reduction",
     ];
 }
 
@@ -121,16 +132,25 @@ impl Step {
     }
 }
 
-/// BERT's encoder on `tokens` rows, then mean pooling.
-pub fn plan(weights: &Weights, tokens: usize) -> Vec<Step> {
-    // Each activation, and the width of its rows.
-    let (ids, state, qkv) = ((TOKENS, 1), (STATE, HIDDEN), (QKV, 3 * HIDDEN));
-    let (context, wide, result) = ((CONTEXT, HIDDEN), (WIDE, INTERMEDIATE), (RESULT, HIDDEN));
-    let none = Offsets::default();
+/// The launches of one inference: BERT's encoder, then mean pooling.
+#[derive(Debug)]
+pub struct Plan {
+    first: [Step; 2],
+    /// Each layer's region, and its launches.
+    layers: Vec<(Kernel, [Step; 8])>,
+    last: Step,
+}
 
-    let mut steps = Vec::new();
-    let mut push =
-        |op, role, (source, k): (usize, usize), (target, n): (usize, usize), at: Offsets| {
+impl Plan {
+    /// The plan for `tokens` rows, given a region for each layer.
+    #[rustfmt::skip] // One launch a line.
+    pub(crate) fn new(weights: &Weights, regions: &[Kernel], tokens: usize) -> Self {
+        // Each activation, and the width of its rows.
+        let (ids, state, qkv) = ((TOKENS, 1), (STATE, HIDDEN), (QKV, 3 * HIDDEN));
+        let (context, wide, result) = ((CONTEXT, HIDDEN), (WIDE, INTERMEDIATE), (RESULT, HIDDEN));
+        let none = Offsets::default();
+
+        let step = |op, role, (source, k), (target, n), at: Offsets| {
             let args = Args {
                 rows: tokens as u32,
                 k: k as u32,
@@ -141,50 +161,36 @@ pub fn plan(weights: &Weights, tokens: usize) -> Vec<Step> {
                 bias: at.bias as u32,
                 accumulate: (target == STATE).into(),
             };
-            steps.push(Step { op, args, role });
+            Step { op, args, role }
         };
-    push(
-        Op::Embedding,
-        "words and positions",
-        ids,
-        state,
-        weights.embedding,
-    );
-    push(
-        Op::LayerNorm,
-        "after embedding",
-        state,
-        state,
-        weights.embedding_norm,
-    );
-    for layer in &weights.layers {
-        push(Op::Matmul, "query, key, value", state, qkv, layer.qkv);
-        push(Op::Attention, "12 heads", qkv, context, none);
-        push(
-            Op::Matmul,
-            "attention output",
-            context,
-            state,
-            layer.attention_out,
-        );
-        push(
-            Op::LayerNorm,
-            "after attention",
-            state,
-            state,
-            layer.attention_norm,
-        );
-        push(Op::Matmul, "feed-forward up", state, wide, layer.up);
-        push(Op::Gelu, "feed-forward", wide, wide, none);
-        push(Op::Matmul, "feed-forward down", wide, state, layer.down);
-        push(
-            Op::LayerNorm,
-            "after feed-forward",
-            state,
-            state,
-            layer.output_norm,
-        );
+        let layer = |layer: &Layer| [
+            step(Op::Matmul, "query, key, value", state, qkv, layer.qkv),
+            step(Op::Attention, "12 heads", qkv, context, none),
+            step(Op::Matmul, "attention output", context, state, layer.attention_out),
+            step(Op::LayerNorm, "after attention", state, state, layer.attention_norm),
+            step(Op::Matmul, "feed-forward up", state, wide, layer.up),
+            step(Op::Gelu, "feed-forward", wide, wide, none),
+            step(Op::Matmul, "feed-forward down", wide, state, layer.down),
+            step(Op::LayerNorm, "after feed-forward", state, state, layer.output_norm),
+        ];
+        Self {
+            first: [
+                step(Op::Embedding, "words and positions", ids, state, weights.embedding),
+                step(Op::LayerNorm, "after embedding", state, state, weights.embedding_norm),
+            ],
+            layers: regions.iter().copied().zip(weights.layers.iter().map(layer)).collect(),
+            last: step(Op::Pooling, "mean", state, result, none),
+        }
     }
-    push(Op::Pooling, "mean", state, result, none);
-    steps
+
+    /// Calls `launch` for each step in order. A layer's steps are launched inside its region, which
+    /// is all that the profiler needs to add their times to it, on any device.
+    pub fn launch(&self, mut launch: impl FnMut(&Step) -> Result<()>) -> Result<()> {
+        self.first.iter().try_for_each(&mut launch)?;
+        for (region, steps) in &self.layers {
+            let layer = region.zone();
+            layer.run(|| steps.iter().try_for_each(&mut launch))?;
+        }
+        launch(&self.last)
+    }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{HIDDEN, INTERMEDIATE, POSITIONS, VOCABULARY};
+use crate::sizes::{HIDDEN, INTERMEDIATE, POSITIONS, VOCABULARY};
 
 /// A matrix is stored as panels of this many output columns, so that a matmul reads it in order.
 pub const PANEL: usize = 16;

@@ -64,7 +64,8 @@ fn with_no_arguments_it_says_what_it_runs_and_prints_the_table() {
 fn cpu_launches_are_zones_and_inferences_are_frames() {
     let run = two_sentences(Scenario::new(), &["--json"]);
     assert_zones(&run, |name| run.capture.zones_of(name), "kernels.rs");
-    assert_eq!(run.capture.frames, 2);
+    // The set-up, and the two inferences.
+    assert_eq!(run.capture.frames, 3);
     assert!(
         run.capture.zones_of("matmul")[0]
             .text

@@ -4,7 +4,7 @@ mod gpu;
 
 use anyhow::Result;
 use ash::vk;
-use encoder::{ARENA_LEN, Device, HIDDEN, Op, RESULT, Step, Weights};
+use encoder::{ARENA_LEN, Device, HIDDEN, Op, Plan, RESULT, Weights};
 use kernelscope::device::vulkan::VulkanTimer;
 use kernelscope::executable::Executable;
 use kernelscope::{Counter, Kernel, Profiler};
@@ -56,7 +56,7 @@ impl Vulkan {
 }
 
 impl Device for Vulkan {
-    fn run(&mut self, input: &[f32], steps: &[Step]) -> Result<Vec<f32>> {
+    fn run(&mut self, input: &[f32], plan: &Plan) -> Result<Vec<f32>> {
         let gpu = &self.gpu;
         let (device, commands) = (&gpu.device, gpu.commands);
         // SAFETY: the command buffer is idle, because each call waits for its own work. The plan
@@ -65,13 +65,14 @@ impl Device for Vulkan {
             gpu.begin()?;
             let mut recording = self.timer.begin(commands, Gpu::USAGE);
             device.cmd_update_buffer(commands, gpu.arena(), 0, bytemuck::cast_slice(input));
-            for step in steps {
+            plan.launch(|step| {
                 gpu.barrier();
                 gpu.bind(step.op as usize, &step.args.words());
                 let [x, y, z] = step.workgroups();
                 let zone = step.zone(&self.kernels).workgroups([x, y, z]);
                 recording.dispatch(zone, || device.cmd_dispatch(commands, x, y, z));
-            }
+                Ok(())
+            })?;
             gpu.copy_out(RESULT, HIDDEN);
             device.end_command_buffer(commands)?;
 
