@@ -44,6 +44,8 @@ pub mod run;
 pub mod sink;
 
 mod clock;
+#[cfg(all(doctest, feature = "run", feature = "vulkan", feature = "cuda"))]
+mod docs;
 mod error;
 #[allow(dead_code, unused_imports)]
 mod event;

@@ -1,0 +1,5 @@
+//! Has `cargo test` compile the Rust code in the README and in `docs/`. `scripts/lint` checks that
+//! no page with such code is left out.
+
+#[doc = include_str!("../docs/cuda.md")]
+mod cuda {}
