@@ -87,22 +87,29 @@ fn the_packages_are_small_and_work() {
     // What follows builds both, which is more than cargo's own verification does.
     succeed(&mut cargo(
         &checkout(),
-        "package --allow-dirty --no-verify -p kernelscope -p kernelscope-cli",
+        "package --allow-dirty --no-verify -p kernelscope-table -p kernelscope -p kernelscope-cli",
     ));
-    let [library, cli] = ["kernelscope", "kernelscope-cli"].map(|name| {
-        let package = target().join(format!("package/{name}-{VERSION}.crate"));
-        assert!(
-            fs::metadata(&package).unwrap().len() < 1 << 20,
-            "{name} is over 1 MiB"
-        );
-        succeed(
-            Command::new("tar")
-                .arg("-xmf")
-                .arg(package)
-                .current_dir(dir.path()),
-        );
-        dir.path().join(format!("{name}-{VERSION}"))
-    });
+    let [table, library, cli] =
+        ["kernelscope-table", "kernelscope", "kernelscope-cli"].map(|name| {
+            let package = target().join(format!("package/{name}-{VERSION}.crate"));
+            assert!(
+                fs::metadata(&package).unwrap().len() < 1 << 20,
+                "{name} is over 1 MiB"
+            );
+            succeed(
+                Command::new("tar")
+                    .arg("-xmf")
+                    .arg(package)
+                    .current_dir(dir.path()),
+            );
+            dir.path().join(format!("{name}-{VERSION}"))
+        });
+    let patch = format!(
+        "patch.crates-io.kernelscope-table.path = '{}'",
+        table.display()
+    );
+    fs::create_dir(dir.path().join(".cargo")).unwrap();
+    fs::write(dir.path().join(".cargo/config.toml"), patch).unwrap();
     let path = format!("path = '{}'", library.display());
     let mut install = cargo(&cli, "install --path . --config");
     install.arg(format!("patch.crates-io.kernelscope.{path}"));
