@@ -12,9 +12,11 @@ pub mod vulkan;
 mod batch;
 mod device_clock;
 mod lanes;
+mod recorded;
 mod resolver;
 mod series;
 mod timeline;
 
 pub use crate::event::DeviceApi;
+pub use recorded::RecordedZone;
 pub use timeline::{Launch, Timeline, TimelineBuilder};
