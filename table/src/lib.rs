@@ -8,6 +8,7 @@
 mod cell;
 mod excerpt;
 mod markdown;
+mod names;
 mod page;
 mod row;
 mod text;

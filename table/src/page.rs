@@ -1,13 +1,12 @@
 //! Writes tables, one after another, for a terminal or for a file.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
 use crate::cell::Cell;
 use crate::markdown;
+use crate::names::short_forms;
 use crate::row::Row;
 use crate::text::{printable, shortened};
 
@@ -140,11 +139,8 @@ impl<'w> Page<'w> {
             Style::Whole => longest_name.min(MAX_PADDING),
             _ => longest_name.min(room),
         };
-        let names = Names::new(
-            rows.clone().take_while(|_| longest_name > room),
-            style,
-            room,
-        );
+        let names = rows.clone().map(|row| style.name(&row));
+        let short = short_forms(names.take_while(|_| longest_name > room), room);
 
         let mut write_line = |name: String, cell: &dyn Fn(&Column) -> String| {
             let mut line = name;
@@ -164,7 +160,9 @@ impl<'w> Page<'w> {
             column.heading.to_owned()
         })?;
         for row in rows {
-            write_line(names.of(&row), &|column| row.cells[column.at].1.to_string())?;
+            let name = style.name(&row);
+            let name = short.get(&name).cloned().unwrap_or(name);
+            write_line(name, &|column| row.cells[column.at].1.to_string())?;
         }
         Ok(())
     }
@@ -231,46 +229,4 @@ fn fit(columns: &mut Vec<Column>, longest_name: usize, style: Style) -> usize {
     }
     while room(columns) < longest_name.min(12) && columns.pop().is_some() {}
     room(columns)
-}
-
-/// Shortens names. Those that would then look alike end in a hash of the whole name.
-struct Names {
-    style: Style,
-    room: usize,
-    /// For each shortened name, the hash of the one name behind it, or `None` if there are several.
-    behind: HashMap<String, Option<u64>>,
-}
-
-impl Names {
-    fn new<'a>(rows: impl Iterator<Item = Row<'a>>, style: Style, room: usize) -> Self {
-        let mut behind = HashMap::new();
-        for name in rows.map(|row| style.name(&row)) {
-            if name.width() > room {
-                let hash = Some(hash(&name));
-                let known = behind.entry(shortened(&name, room)).or_insert(hash);
-                *known = hash.filter(|_| *known == hash);
-            }
-        }
-        Self {
-            style,
-            room,
-            behind,
-        }
-    }
-
-    fn of(&self, row: &Row<'_>) -> String {
-        let name = self.style.name(row);
-        let short = shortened(&name, self.room);
-        match self.behind.get(&short) {
-            Some(None) if self.room > 8 => {
-                let shorter = shortened(&name, self.room - 7);
-                format!("{shorter}#{:06x}", hash(&name) >> 40)
-            }
-            _ => short,
-        }
-    }
-}
-
-fn hash(name: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(name)
 }

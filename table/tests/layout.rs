@@ -74,6 +74,22 @@ fn long_names_stay_distinct_wherever_they_differ() {
 }
 
 #[test]
+fn a_shortened_name_keeps_the_part_that_tells_it_from_the_others() {
+    let name = |layer| format!("/bert/encoder/layer.{layer}/attention/self/query/MatMul");
+    let lines = lines(Style::Terminal(80), &[3, 4].map(name));
+    let shown = lines[1..]
+        .iter()
+        .map(|line| line.split(' ').next().unwrap());
+    assert_eq!(
+        Vec::from_iter(shown),
+        [
+            "…/layer.3/atte…f/query/MatMul",
+            "…/layer.4/atte…f/query/MatMul"
+        ]
+    );
+}
+
+#[test]
 fn a_terminal_sums_the_rest_and_a_file_has_each_row_whole_on_a_line() {
     let names = Vec::from_iter((0..100).map(|at| format!("{}{at}", "long_".repeat(60))));
     let terminal = lines(Style::Terminal(100), &names);
