@@ -32,15 +32,16 @@ pub fn main(args: Args) -> ExitCode {
         let is_hidden = |c: char| c.is_control() && c != '\n';
         eprintln!("kernelscope: {}", text.replace(is_hidden, "\u{fffd}"));
     }
-    tracy::shut_down(outcome.is_ok());
-    outcome.map_or_else(|error| exit_status(&error), |()| ExitCode::SUCCESS)
+    let status = outcome.map_or_else(|error| exit_status(&error), |()| 0);
+    tracy::shut_down(status);
+    ExitCode::from(status)
 }
 
-fn exit_status(error: &anyhow::Error) -> ExitCode {
+fn exit_status(error: &anyhow::Error) -> u8 {
     let kind = error.downcast_ref().map(kernelscope::run::Error::kind);
     match error.is::<WrongCall>() || kind == Some(ErrorKind::InvalidArgument) {
-        true => ExitCode::from(2),
-        false => ExitCode::FAILURE,
+        true => 2,
+        false => 1,
     }
 }
 

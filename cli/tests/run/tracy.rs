@@ -1,9 +1,12 @@
 //! What the real Tracy server holds after a run.
 
 use std::collections::BTreeSet;
+use std::io::Write;
+use std::net::TcpStream;
 use std::time::Duration;
 
 use kernelscope::executable::Module;
+use testkit::Port;
 
 use crate::*;
 
@@ -125,4 +128,26 @@ fn a_failed_run_still_delivers_its_zone() {
     let line = "library.so --export fail --workgroups 4 --constant 2,-9 --repeat 5";
     let run = assert_fails_in(scenario, line, 1, "failed with code -9 in workgroup 2,0,0");
     assert_eq!(run.capture.zones_of("fail").len(), 1);
+}
+
+#[test]
+fn a_stopped_viewer_does_not_keep_the_command_from_ending() {
+    let port = Port::reserve();
+    let address = ("127.0.0.1", port.number);
+    // It greets the program as Tracy 0.15.0 does, and then reads nothing.
+    let viewer = std::thread::spawn(move || {
+        loop {
+            if let Ok(mut socket) = TcpStream::connect(address) {
+                socket.write_all(b"TracyPrf\x53\0\0\0").unwrap();
+                return socket;
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    });
+    let scenario = alone().env("TRACY_PORT", port.number.to_string());
+    let scenario = scenario.time_limit(Duration::from_secs(60));
+    let run = run_in(scenario, &format!("{SOFTMAX} --wait 30"));
+    assert!(run.stderr.contains("viewer is stopped"), "{}", run.stderr);
+    assert!(run.stdout.starts_with("binding 1"), "{}", run.stdout);
+    drop(viewer.join());
 }
