@@ -1,62 +1,67 @@
-//! The host's time axis: nanoseconds since the first profiler was set up.
+//! The one clock: nanoseconds since the process's first profiler was set up.
 
 use std::time::Instant;
 
 use once_cell::sync::Lazy;
 
-/// Ticks and times stay within this, so that no sum of a few of them overflows.
+use crate::process::Inherited;
+
+/// Times and ticks stay within this, which is 36 years, so that no sum of a few of them overflows.
 pub(crate) const LIMIT: i64 = 1 << 60;
 
-/// Converts between two clocks' units, in fixed point: saturating casts from floats are slow.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Ratio(i64);
+/// The first use measures the rate of the processor's counter, so set-up makes that use.
+static CLOCK: Lazy<(quanta::Clock, u64)> = Lazy::new(|| {
+    let clock = quanta::Clock::new();
+    let zero = clock.raw();
+    (clock, zero)
+});
 
-impl Ratio {
-    /// Fine enough for a part in 10^9 of the smallest ratio, 0.001, and wide enough for its inverse.
-    const FRACTION_BITS: i32 = 40;
+#[inline]
+pub(crate) fn now_ns() -> u64 {
+    let (clock, zero) = &*CLOCK;
+    clock.delta_as_nanos(*zero, clock.raw())
+}
 
-    /// The amounts that [`of_small`](Self::of_small) takes are below this.
-    pub(crate) const SMALL: u64 = 1 << Self::FRACTION_BITS;
+/// One moment on both our clock and that of [`Instant`], by which a caller's instants are converted.
+#[derive(Clone, Copy)]
+pub(crate) struct Anchor {
+    instant: Instant,
+    ns: i64,
+}
 
-    pub(crate) fn new(ratio: f64) -> Self {
-        Self((ratio * 2_f64.powi(Self::FRACTION_BITS)).round() as i64)
+impl Anchor {
+    /// The two clocks drift apart, so the anchor is renewed once it is off by this much. Until then
+    /// every conversion uses the same one, and keeps the distances between instants exact.
+    const MAX_ERROR_NS: u64 = 2_000;
+
+    pub(crate) fn current() -> Self {
+        static CURRENT: Inherited<Option<Anchor>> = Inherited::new(None);
+        // The quickest of a few tries is one that was not interrupted.
+        let tries = [(); 3].map(|()| (now_ns(), Instant::now(), now_ns()));
+        let quickest = (tries.into_iter()).min_by_key(|(before, _, after)| after.abs_diff(*before));
+        let (before, instant, after) = quickest.expect("there are three");
+        let ns = before.midpoint(after).cast_signed();
+        let allowed_ns = Self::MAX_ERROR_NS + after.abs_diff(before);
+        CURRENT.write(|current| {
+            current.take_if(|old| old.ns_at(instant).abs_diff(ns) > allowed_ns);
+            *current.get_or_insert(Self { instant, ns })
+        })
     }
 
-    /// The nearest whole number to this ratio of `amount`, within [`LIMIT`].
-    #[inline(always)]
-    pub(crate) fn of(self, amount: i64) -> i64 {
-        let half = 1 << (Self::FRACTION_BITS - 1);
-        let scaled = i128::from(amount) * i128::from(self.0) + half;
-        let high_limit = LIMIT >> (64 - Self::FRACTION_BITS);
-        if !(-high_limit..high_limit).contains(&((scaled >> 64) as i64)) {
-            std::hint::cold_path();
-            return LIMIT * amount.signum();
+    /// Where `instant` lies on our clock, judged by its age. The anchor stays as it is for one that is
+    /// still to come, as in a simulation.
+    pub(crate) fn convert(&mut self, instant: Instant) -> i64 {
+        if instant <= Instant::now() {
+            *self = Self::current();
         }
-        (scaled >> Self::FRACTION_BITS) as i64
+        self.ns_at(instant)
     }
 
-    /// The same in a third of the instructions, for an amount below [`SMALL`](Self::SMALL).
-    #[inline(always)]
-    pub(crate) fn of_small(self, amount: u64) -> i64 {
-        debug_assert!(amount < Self::SMALL);
-        let scaled = u128::from(amount << (64 - Self::FRACTION_BITS)) * u128::from(self.0 as u64);
-        (scaled >> 64) as i64 + (scaled as u64 >> 63) as i64
+    fn ns_at(self, instant: Instant) -> i64 {
+        let between = |from, to: Instant| {
+            let ns = to.saturating_duration_since(from).as_nanos();
+            ns.min(LIMIT as u128) as i64
+        };
+        self.ns + between(self.instant, instant) - between(instant, self.instant)
     }
-}
-
-static EPOCH: Lazy<Instant> = Lazy::new(Instant::now);
-
-pub(crate) fn now_ns() -> i64 {
-    let epoch = *EPOCH;
-    epoch.elapsed().as_nanos() as i64
-}
-
-/// Where `instant` lies on the axis. Anything beyond 36 years either way is brought in to that.
-pub(crate) fn ns_at(instant: Instant) -> i64 {
-    let ns = |from, to: Instant| {
-        to.saturating_duration_since(from)
-            .as_nanos()
-            .min(LIMIT as u128) as i64
-    };
-    ns(*EPOCH, instant) - ns(instant, *EPOCH)
 }

@@ -2,8 +2,8 @@
 //!
 //! The outputs read nothing else. This module is plain data, and imports nothing from the crate.
 
-// Without `measure` nothing makes an event, but the public types that describe one remain.
-#![cfg_attr(not(feature = "measure"), allow(dead_code, unused_imports))]
+// Without `measure` nothing makes an event, and without `profile` nothing reads some of its parts.
+#![cfg_attr(not(feature = "profile"), allow(dead_code, unused_imports))]
 
 mod facts;
 mod kinds;
@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub use kinds::{Clock, Counter, DeviceApi, Loss};
 
-pub(crate) use facts::{Facts, Place, Shape, Work};
+pub(crate) use facts::{Details, Facts, MAX_TEXT, Place, Shape, Work};
 pub(crate) use kinds::CounterValues;
 pub(crate) use subjects::{KernelInfo, Queue, Region, Track};
 pub(crate) use tally::Tally;

@@ -1,5 +1,6 @@
-//! Shows an inference runtime's kernel launches in the [Tracy](https://github.com/wolfpld/tracy)
-//! profiler, each with its kernel's name, file, line and source.
+//! Measures an inference runtime's kernel launches. They become statistics, a trace file, or zones in
+//! the [Tracy](https://github.com/wolfpld/tracy) profiler, each with its kernel's name, file, line
+//! and source.
 //!
 //! A runtime adds one call where it loads kernels, and one where it launches them:
 //!
@@ -22,14 +23,15 @@
 //! ```
 //!
 //! Loading does the work: it copies names and locations, publishes the sources and matches the
-//! filter. A launch then costs what a compile-time Tracy zone costs. For the time that a kernel
+//! filter. A launch then costs about as much as reading the clock twice. For the time that a kernel
 //! takes on a GPU, see [`device`].
 //!
 //! # Features
 //!
 //! | Feature | Brings |
 //! |---|---|
-//! | `profile` | Recording. Without it the same API does nothing, handles are zero-sized, and Tracy is not built. |
+//! | `measure` | Statistics, trace files and sinks, in pure Rust and with no socket. Without it the same API does nothing, and its handles are zero-sized. |
+//! | `profile` | `measure`, and Tracy. |
 //! | `only-localhost` (default) | Tracy listens on loopback alone. |
 //! | `resolve-program-path` | Source for remote viewers, from a program that was started through `PATH`. |
 //! | `iree` | The formats of the IREE compiler. SPIR-V, WGSL and PTX need no feature. |
@@ -43,21 +45,21 @@ pub mod executable;
 pub mod run;
 pub mod sink;
 
+#[cfg(feature = "measure")]
 mod clock;
 #[cfg(all(doctest, feature = "run", feature = "vulkan", feature = "cuda"))]
 mod docs;
 mod error;
-#[allow(dead_code, unused_imports)]
 mod event;
 mod live;
+#[cfg(feature = "measure")]
+mod process;
 mod profiler;
-
 mod text;
-mod tracy;
 
 pub use error::SetupError;
 pub use event::{Clock, Counter, Loss};
 pub use live::ENABLED;
 pub use profiler::{
-    FinishGuard, Kernel, Kernels, Options, Profiler, Report, Zone, ZoneGuard, global,
+    FinishGuard, Kernel, Kernels, Memory, Options, Profiler, Report, Zone, ZoneGuard, global,
 };

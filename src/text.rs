@@ -1,5 +1,8 @@
 //! Makes users' text safe to show.
 
+#[cfg(feature = "measure")]
+use std::fmt::{self, Write};
+
 /// The longest prefix of `text` that has at most `limit` bytes and ends between characters.
 pub(crate) fn clip(text: &str, limit: usize) -> &str {
     &text[..text.floor_char_boundary(limit)]
@@ -21,4 +24,21 @@ pub(crate) fn printable(text: &str, limit: usize) -> String {
         shown.push_str("...");
     }
     shown
+}
+
+/// Appends `text` to `out` until that has `limit` bytes. The rest is not even formatted.
+#[cfg(feature = "measure")]
+pub(crate) fn append_clipped(out: &mut String, text: &dyn fmt::Display, limit: usize) {
+    struct Clipped<'a>(&'a mut String, usize);
+
+    impl Write for Clipped<'_> {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            let kept = clip(text, self.1.saturating_sub(self.0.len()));
+            self.0.push_str(kept);
+            (kept.len() == text.len()).then_some(()).ok_or(fmt::Error)
+        }
+    }
+
+    // An error means that the text is too long, or that its `Display` gave up.
+    let _ = write!(Clipped(out, limit), "{text}");
 }

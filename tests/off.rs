@@ -1,9 +1,9 @@
-//! Without `profile`, the same code compiles, and does nothing.
-#![cfg(not(feature = "profile"))]
+//! Without `measure` or `profile`, the same code compiles, and does nothing.
+#![cfg(not(feature = "measure"))]
 
 use kernelscope::device::{Launch, Timeline};
 use kernelscope::executable::Executable;
-use kernelscope::{FinishGuard, Kernel, Kernels, Options, Profiler, Zone, ZoneGuard};
+use kernelscope::{FinishGuard, Kernel, Kernels, Memory, Options, Profiler, Zone, ZoneGuard};
 use testkit::{CountingAllocator, allocations_in};
 
 #[global_allocator]
@@ -21,8 +21,9 @@ fn handles_are_zero_sized() {
         size_of::<ZoneGuard>(),
         size_of::<Timeline>(),
         size_of::<Launch>(),
+        size_of::<Memory>(),
     ];
-    assert_eq!(sizes, [0; 9]);
+    assert_eq!(sizes, [0; 10]);
 }
 
 #[test]

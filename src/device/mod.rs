@@ -9,12 +9,11 @@ pub mod cuda;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
 
-mod batch;
-mod device_clock;
-mod lanes;
+#[cfg(feature = "measure")]
+mod collector;
+#[cfg(feature = "measure")]
+mod placement;
 mod recorded;
-mod resolver;
-mod series;
 mod timeline;
 
 pub use crate::event::DeviceApi;

@@ -26,7 +26,7 @@ impl RecordedZone {
     /// Keeps a launch of a [`Kernel`](crate::Kernel) or a zone.
     #[inline]
     pub fn new<'a>(zone: impl Into<Zone<'a>>) -> Self {
-        Self(zone.into().without_text())
+        Self(zone.into().in_open_regions().without_text())
     }
 }
 

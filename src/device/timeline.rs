@@ -1,34 +1,29 @@
 //! One queue's launches, from raw timestamps to finished intervals.
 
+#![cfg_attr(not(feature = "measure"), allow(unused_variables, dead_code))]
+
 use std::fmt;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
 use std::time::Instant;
 
-use parking_lot::Mutex;
-
-use super::batch::{Batch, Completed, Details};
-use super::device_clock::DeviceClock;
-use super::lanes::Lanes;
-use super::resolver::Resolver;
+#[cfg(feature = "measure")]
+use super::collector::{Collector, Submitted};
+#[cfg(feature = "measure")]
+use super::placement::DeviceClock;
 use crate::error::SetupError;
+#[cfg(feature = "measure")]
+use crate::event::Queue;
 use crate::event::{DeviceApi, Loss};
-use crate::live::Live;
-use crate::profiler::{BriefLock, DeviceLaunch, Flush, Profiler, Zone};
-use crate::{clock, tracy};
-
-/// With up to this many launches in flight, their details allocate nothing once warm.
-const MAX_SPARE: usize = 1 << 20;
-
-/// A reading further than a day from the present would put zones past the end of Tracy's timeline.
-const MAX_READING_DISTANCE_NS: u64 = 24 * 3600 * 1_000_000_000;
+use crate::live::{ENABLED, live, state, unwind_safe};
+#[cfg(feature = "measure")]
+use crate::profiler::engine::Flush;
+use crate::profiler::{Profiler, Zone};
 
 /// Turns one queue's raw device timestamps into GPU zones. It serves any API that can write a
 /// timestamp before and after a kernel.
 ///
 /// It unwraps narrow counters, follows drift, orders intervals, and moves overlapping ones to a
-/// further track. Times that cannot be true are counted as a [`Loss`], and never drawn. Clones share
-/// everything, and no method waits for the device.
+/// further track. Durations that cannot be true are counted as a [`Loss`], and never drawn. Clones
+/// share everything, and no method waits for the device.
 ///
 /// ```
 /// use kernelscope::device::{DeviceApi, Timeline};
@@ -51,37 +46,12 @@ const MAX_READING_DISTANCE_NS: u64 = 24 * 3600 * 1_000_000_000;
 /// # Ok::<(), kernelscope::SetupError>(())
 /// ```
 #[derive(Clone)]
-pub struct Timeline(Live<Arc<Shared>>);
-
-struct Shared {
-    tracy: tracy::Client,
-    device_ordinal: u32,
-    queue: u32,
-    /// The host time of the latest reading. The present is never taken to be earlier.
-    latest_reading_ns: AtomicI64,
-    /// Whether that time was still to come when the last reading was given, as in a simulation.
-    is_ahead: AtomicBool,
-    /// A flush takes the whole batch, so that `complete` does not wait for it.
-    waiting: BriefLock<Batch>,
-    resolver: Mutex<Resolver>,
-    /// Boxes for the launches to come.
-    #[expect(clippy::vec_box)]
-    spare: BriefLock<Vec<Box<Details>>>,
-    /// Dropped last, so that a profiler finishes only after its timelines have flushed.
-    _profiler: Profiler,
-}
+pub struct Timeline(state!(std::sync::Arc<Collector>));
 
 /// A launch whose device times are not known yet. Give it to [`Timeline::complete`] or
 /// [`Timeline::abandon`]. Until then it counts as [`Loss::Unfinished`].
 #[must_use = "a launch that is never completed counts as lost"]
-pub struct Launch(Live<Pending>);
-
-struct Pending {
-    launch: DeviceLaunch,
-    launched: i64,
-    /// Boxed, so that a launch without any is cheap to move.
-    details: Option<Box<Details>>,
-}
+pub struct Launch(state!(Submitted));
 
 /// Describes a [`Timeline`]'s queue and its counter.
 #[derive(Clone, Copy, Debug)]
@@ -129,51 +99,23 @@ impl TimelineBuilder<'_> {
     ///
     /// # Errors
     ///
-    /// The period or the width is out of range. Without the `profile` feature nothing is checked.
+    /// The period or the width is out of range. Without `measure` or `profile` nothing is checked.
     pub fn build(self, profiler: &Profiler) -> Result<Timeline, SetupError> {
-        Live::try_new(|| {
-            let Self {
-                name,
-                api,
-                period_ns,
-                valid_bits,
-                device_ordinal,
-                queue,
-            } = self;
-            if !(1e-3..=1e3).contains(&period_ns) {
-                return Err(SetupError::new(
-                    "period_ns",
-                    format!("{period_ns} is not from 0.001 to 1000"),
-                ));
-            }
-            if !(8..=64).contains(&valid_bits) {
-                return Err(SetupError::new(
-                    "valid_bits",
-                    format!("{valid_bits} is not from 8 to 64"),
-                ));
-            }
-            let tracy = profiler
-                .tracy()
-                .expect("a profiler has a client where a timeline has state");
-            let shared = Arc::new(Shared {
-                tracy,
-                device_ordinal,
-                queue,
-                latest_reading_ns: AtomicI64::new(0),
-                is_ahead: AtomicBool::new(false),
-                waiting: BriefLock::new(Batch::new()),
-                spare: BriefLock::default(),
-                resolver: Mutex::new(Resolver::new(
-                    tracy,
-                    DeviceClock::new(period_ns, valid_bits),
-                    Lanes::new(tracy, name.to_owned(), api),
-                )),
-                _profiler: profiler.clone(),
-            });
-            profiler.flush_at_finish(Arc::<Shared>::downgrade(&shared));
-            Ok(shared)
-        })
-        .map(Timeline)
+        let (period_ns, valid_bits) = (self.period_ns, self.valid_bits);
+        if ENABLED && !(1e-3..=1e3).contains(&period_ns) {
+            let message = format!("{period_ns} is not from 0.001 to 1000");
+            return Err(SetupError::new("period_ns", message));
+        }
+        if ENABLED && !(8..=64).contains(&valid_bits) {
+            let message = format!("{valid_bits} is not from 8 to 64");
+            return Err(SetupError::new("valid_bits", message));
+        }
+        Ok(Timeline(live!({
+            let (name, api) = (self.name.to_owned(), self.api);
+            let place = (self.device_ordinal, self.queue);
+            let clock = DeviceClock::new(period_ns, valid_bits);
+            Collector::new(profiler, Queue { name, api }, place, clock)
+        })))
     }
 }
 
@@ -194,201 +136,94 @@ impl Timeline {
     /// follows any drift. One that is more than a day from now is ignored.
     ///
     /// Without readings, durations are as exact, and zones are placed by cause and effect: each lies
-    /// between its launch and the flush that followed it, the first of them right at its launch.
+    /// between its launch and the flush that followed it, the first of them right at its launch. Wrong
+    /// readings cost no duration either. A launch that they cannot place is drawn at its launch, and
+    /// counted as [unaligned](crate::Report::unaligned).
     pub fn calibrate(&self, ticks: u64, at: Instant) {
-        if let Some(shared) = self.0.get() {
-            let (host_ns, now_ns) = (clock::ns_at(at), clock::now_ns());
-            if host_ns.abs_diff(now_ns) > MAX_READING_DISTANCE_NS {
-                return;
-            }
-            let mut resolver = shared.resolver.lock();
-            resolver.clock.calibrate(ticks, host_ns);
-            let latest_ns = shared
-                .latest_reading_ns
-                .fetch_max(host_ns, Relaxed)
-                .max(host_ns);
-            shared.is_ahead.store(latest_ns > now_ns, Relaxed);
-        }
-    }
-
-    #[inline(always)]
-    fn on_queue<'a>(&self, zone: impl Into<Zone<'a>>) -> Zone<'a> {
-        let zone = zone.into();
-        self.0
-            .get()
-            .map_or(zone, |shared| zone.on(shared.device_ordinal, shared.queue))
+        live!(self.0.calibrate(ticks, at))
     }
 
     /// Whether the launch passes the filter. Ask while recording a command buffer, to leave out the
-    /// timestamps of one that does not.
+    /// timestamps of one that does not. Pauses and `FRAMES` apply later, when it is submitted.
     #[inline]
     pub fn wants<'a>(&self, zone: impl Into<Zone<'a>>) -> bool {
-        self.on_queue(zone).passes_filter()
+        live!(self.0.wants(zone.into()))
     }
 
     /// Counts one execution. Call it just *before* the work is handed to the device, each time.
-    /// `None` means that its times are not wanted: it is filtered out, or nothing would take them.
-    #[inline(always)]
+    /// `None` means that its times are not wanted: it is left out, or nothing would take them.
+    ///
+    /// The trace draws an arrow to it from the zone or region that is open on this thread.
+    #[inline]
     pub fn submit<'a>(&self, zone: impl Into<Zone<'a>>) -> Option<Launch> {
-        let shared = self.0.get()?;
-        let zone = zone.into();
-        let (launch, details) = if !shared.is_ahead.load(Relaxed)
-            && let Some(launch) = zone.submit_plain()
-        {
-            (launch, None)
-        } else {
-            std::hint::cold_path();
-            shared.submit(self.on_queue(zone).without_text())?
-        };
-        let launched = shared.tracy.ticks();
-        Some(Launch(Live::new(|| Pending {
-            launch,
-            launched,
-            details,
-        })))
+        live!(self.0.submit(zone.into()).map(Launch))
     }
 
     /// [Submits](Self::submit) a launch, and runs `enqueue` in a host zone. `enqueue` is told whether
     /// to write timestamps. No lock is held while it runs.
+    ///
+    /// This suits an API whose launch starts the work. Where commands are recorded first, use
+    /// [`wants`](Self::wants) then, and `submit` at the submission.
     #[inline]
     pub fn launch<'a, R>(
         &self,
         zone: impl Into<Zone<'a>>,
         enqueue: impl FnOnce(bool) -> R,
     ) -> (R, Option<Launch>) {
-        let zone = self.on_queue(zone);
-        let _host_zone = zone.passes_filter().then(|| zone.enter_enqueue());
-        let launch = self.submit(zone);
-        (enqueue(launch.is_some()), launch)
+        let zone = zone.into();
+        self.enqueue(zone, None, || {
+            let launch = self.submit(zone);
+            (enqueue(launch.is_some()), launch)
+        })
     }
 
-    /// Runs `enqueue` in the host zone of a launch that has been [submitted](Self::submit).
-    #[cfg(feature = "cuda")]
+    /// Runs `enqueue` in the host zone of a launch, which is given if it has been submitted already.
+    #[inline]
     pub(crate) fn enqueue<R>(
         &self,
         zone: Zone<'_>,
-        _launch: Option<&Launch>,
+        launch: Option<&mut Launch>,
         enqueue: impl FnOnce() -> R,
     ) -> R {
-        let zone = self.on_queue(zone);
-        let _host_zone = zone.passes_filter().then(|| zone.enter_enqueue());
+        #[cfg(feature = "measure")]
+        let _entered = self.0.enter(zone, launch.map(|launch| &mut launch.0));
         enqueue()
     }
 
-    /// Gives a launch its raw timestamps, in any order of launches. They reach Tracy and the sinks at
-    /// the next [`flush`](Self::flush).
-    #[inline(always)]
+    /// Gives a launch its raw timestamps, in any order of launches. They reach the outputs at the next
+    /// [`flush`](Self::flush).
+    #[inline]
     pub fn complete(&self, launch: Launch, start_ticks: u64, end_ticks: u64) {
-        let (Some(shared), Some(pending)) = (self.0.get(), launch.0.into_inner()) else {
-            return;
-        };
-        let completed = pending.completed(start_ticks, end_ticks);
-        if pending.details.is_none()
-            && let Some(mut waiting) = shared.waiting.try_lock()
-            && waiting.try_push(completed)
-        {
-            return;
-        }
-        std::hint::cold_path();
-        shared.queue(pending, start_ticks, end_ticks, None);
+        live!(self.0.complete(launch.0, [start_ticks, end_ticks], None))
     }
 
+    /// Like [`complete`](Self::complete), with the launch's count of
+    /// [invocations](crate::Counter::Invocations).
     #[cfg(feature = "vulkan")]
     pub(crate) fn complete_with_invocations(
         &self,
         launch: Launch,
         start: u64,
         end: u64,
-        invocations: u64,
+        count: u64,
     ) {
-        if let (Some(shared), Some(pending)) = (self.0.get(), launch.0.into_inner()) {
-            shared.queue(pending, start, end, Some(invocations));
-        }
+        live!(self.0.complete(launch.0, [start, end], Some(count)))
     }
 
     /// Counts a launch whose times will never be known.
     pub fn abandon(&self, launch: Launch, cause: Loss) {
-        if let (Some(shared), Some(pending)) = (self.0.get(), launch.0.into_inner()) {
-            shared.unbox(pending.details);
-            pending.launch.lose(cause);
-        }
+        live!(launch.0.launch.lose(cause))
     }
 
     /// Sorts the completed launches, and hands them on. Call it after each batch of them. It also
     /// happens when 4,096 are waiting, when the last clone drops, and when the profiler finishes.
     #[inline]
     pub fn flush(&self) {
-        if let Some(shared) = self.0.get() {
-            shared.flush();
-        }
+        live!(self.0.flush())
     }
 }
 
-impl Pending {
-    #[inline(always)]
-    fn completed(&self, start: u64, end: u64) -> Completed {
-        Completed {
-            launch: self.launch,
-            launched: self.launched,
-            start,
-            end,
-        }
-    }
-}
-
-impl Shared {
-    fn submit(&self, zone: Zone<'_>) -> Option<(DeviceLaunch, Option<Box<Details>>)> {
-        let (launch, facts) = zone.submit()?;
-        let is_ahead = self.is_ahead.load(Relaxed);
-        let details = Details {
-            facts,
-            invocations: None,
-            not_before_ns: is_ahead.then(|| self.latest_reading_ns.load(Relaxed)),
-        };
-        let boxed = (!details.is_empty()).then(|| {
-            let mut boxed = self.spare.lock().pop().unwrap_or_default();
-            *boxed = details;
-            boxed
-        });
-        Some((launch, boxed))
-    }
-
-    /// Takes a launch's details, and keeps their box for another.
-    fn unbox(&self, boxed: Option<Box<Details>>) -> Details {
-        boxed.map_or_else(Details::default, |boxed| {
-            let (details, mut spare) = (*boxed, self.spare.lock());
-            if spare.len() < MAX_SPARE {
-                spare.push(boxed);
-            }
-            details
-        })
-    }
-
-    fn queue(&self, pending: Pending, start: u64, end: u64, invocations: Option<u64>) {
-        let completed = pending.completed(start, end);
-        let details = Details {
-            invocations,
-            ..self.unbox(pending.details)
-        };
-        while !self.waiting.lock().try_push_with(completed, details) {
-            self.flush();
-        }
-    }
-}
-
-impl Flush for Shared {
-    fn flush(&self) {
-        let mut resolver = self.resolver.lock();
-        std::mem::swap(&mut resolver.batch, &mut self.waiting.lock());
-        resolver.resolve(self.latest_reading_ns.load(Relaxed));
-    }
-}
-
-impl Drop for Shared {
-    fn drop(&mut self) {
-        self.flush();
-    }
-}
+unwind_safe!(Timeline, Launch);
 
 impl fmt::Debug for Timeline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -2,7 +2,21 @@
 
 use std::fmt;
 
+use super::subjects::Region;
+
+/// The most bytes of text that one launch carries. Tracy aborts the program at 64 KiB.
+pub(crate) const MAX_TEXT: usize = 4096;
+
 /// Everything that the caller said about one launch.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Details<'a> {
+    pub(crate) facts: Facts,
+    /// `None` stands for the regions that are open when it is launched.
+    pub(crate) region: Option<&'static Region>,
+    pub(crate) text: Option<&'a dyn fmt::Display>,
+}
+
+/// The numbers among the details, which the launch's events keep.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Facts {
     pub(crate) work: Work,

@@ -52,9 +52,9 @@ named! {
         ZeroTime = "zero_time",
         /// The device gave an end before the start.
         ReversedTime = "reversed_time",
-        /// The device's times do not fit between the launch and their collection.
+        /// The duration is longer than the time between the launch and its collection.
         ImpossibleTime = "impossible_time",
-        /// Too many launches were waiting to be collected.
+        /// Too many launches were waiting to be collected, or were open on one thread.
         Capacity = "capacity",
         /// Its command buffer was submitted again before its times were collected.
         Resubmitted = "resubmitted",
@@ -103,7 +103,16 @@ named! {
 pub(crate) struct CounterValues([Option<u64>; Counter::ALL.len()]);
 
 impl CounterValues {
-    pub(crate) const NONE: &Self = &Self([None; Counter::ALL.len()]);
+    /// It has one address, so that [`is_empty`](Self::is_empty) need not read it.
+    pub(crate) const NONE: &Self = {
+        static NONE: CounterValues = CounterValues([None; Counter::ALL.len()]);
+        &NONE
+    };
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        std::ptr::eq(self, Self::NONE) || self.iter().next().is_none()
+    }
 
     pub(crate) fn get(&self, counter: Counter) -> Option<u64> {
         self.0[counter as usize]

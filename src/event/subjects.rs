@@ -1,7 +1,7 @@
 //! What events are about: kernels, regions and tracks.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use super::kinds::DeviceApi;
 
@@ -20,7 +20,7 @@ pub(crate) struct KernelInfo {
     pub(crate) tag: Box<str>,
     pub(crate) is_region: bool,
     /// The name that it was given because an earlier kernel had `name`.
-    pub(crate) renamed: Option<Box<str>>,
+    pub(crate) renamed: OnceLock<Box<str>>,
     /// The name with the identifier, once another kernel has `name`.
     pub(crate) with_identifier: OnceLock<Box<str>>,
     /// The name with a hash, once another kernel has the identifier too.
@@ -30,7 +30,7 @@ pub(crate) struct KernelInfo {
 impl KernelInfo {
     /// The name for outputs that cannot rename: Tracy, the trace and sinks. It never changes.
     pub(crate) fn label(&self) -> &str {
-        self.renamed.as_ref().unwrap_or(&self.name)
+        self.renamed.get().unwrap_or(&self.name)
     }
 
     /// The name for the statistics, which does not depend on the order of loading.
@@ -71,6 +71,8 @@ pub(crate) struct Track {
     pub(crate) name: String,
     /// `None` for a thread.
     pub(crate) queue: Option<Queue>,
+    /// The trace that was last told its name.
+    pub(crate) named_in_trace: AtomicUsize,
 }
 
 /// The queue or stream that a track is a lane of.
@@ -85,7 +87,11 @@ impl Track {
     pub(crate) fn new(name: impl FnOnce(u64) -> String, queue: Option<Queue>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let id = NEXT.fetch_add(1, Ordering::Relaxed);
-        let name = name(id);
-        Self { id, name, queue }
+        Self {
+            id,
+            name: name(id),
+            queue,
+            named_in_trace: AtomicUsize::new(0),
+        }
     }
 }

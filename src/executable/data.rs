@@ -65,6 +65,7 @@ impl Executable {
     }
 
     /// Which of [`sources`](Self::sources) one of this executable's locations names.
+    #[cfg(feature = "measure")]
     pub(crate) fn source_index(&self, location: &Location) -> Option<usize> {
         location.source.filter(|&index| index < self.sources.len())
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
+use std::ops::{Bound, RangeBounds};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,19 +11,21 @@ use std::time::Duration;
 use crate::live::Live;
 use crate::sink::Sink;
 
-const PREFIX: &str = "KERNELSCOPE_";
+pub(super) const PREFIX: &str = "KERNELSCOPE_";
 
-pub(super) const NAMES: [&str; 13] = [
+pub(super) const NAMES: [&str; 15] = [
     "FILTER",
     "DEVICE_ORDINAL",
     "QUEUE",
     "COMMAND_BUFFER",
     "COMMAND_INDEX",
+    "FRAMES",
     "STAGE",
     "SOURCE_DIR",
     "COUNTERS",
     "STATS",
     "TRACE",
+    "TRACY",
     "WAIT",
     "BACKLOG",
     "CACHE_DIR",
@@ -65,7 +68,7 @@ impl Given {
 }
 
 impl Options {
-    /// Records every launch, for Tracy alone.
+    /// Records every launch, for Tracy alone if that is built, and else for nobody yet.
     #[inline]
     pub fn new() -> Self {
         Self(Live::new(Arc::default))
@@ -80,7 +83,7 @@ impl Options {
     }
 
     #[inline]
-    fn number(self, name: &str, value: impl fmt::Display) -> Self {
+    fn set_shown(self, name: &str, value: impl fmt::Display) -> Self {
         self.change(|given| given.set(name.to_owned(), value.to_string().as_ref()))
     }
 
@@ -114,29 +117,48 @@ impl Options {
     }
 
     /// Records only the kernels whose full name matches one of these comma-separated globs, and
-    /// none of those that begin with `!`. Case is ignored.
+    /// none of those that begin with `!`. Case is ignored, and a comma inside `<>` or `()` is part of
+    /// its glob.
     pub fn filter(self, globs: &str) -> Self {
         self.set("FILTER", globs)
     }
 
     /// Records only launches on this device. A launch that names none is on device 0.
     pub fn device_ordinal(self, ordinal: u32) -> Self {
-        self.number("DEVICE_ORDINAL", ordinal)
+        self.set_shown("DEVICE_ORDINAL", ordinal)
     }
 
     /// Records only launches on this queue. A launch that names none is on queue 0.
     pub fn queue(self, queue: u32) -> Self {
-        self.number("QUEUE", queue)
+        self.set_shown("QUEUE", queue)
     }
 
     /// Records only launches in the command buffer with this id.
     pub fn command_buffer(self, id: u64) -> Self {
-        self.number("COMMAND_BUFFER", id)
+        self.set_shown("COMMAND_BUFFER", id)
     }
 
     /// Records only launches at this index of a command buffer.
     pub fn command_index(self, index: u32) -> Self {
-        self.number("COMMAND_INDEX", index)
+        self.set_shown("COMMAND_INDEX", index)
+    }
+
+    /// Records only the launches in these frames, such as `5..` to leave out a warm-up. Frames count
+    /// from 0, and end at [`Profiler::frame`](crate::Profiler::frame).
+    pub fn frames(self, frames: impl RangeBounds<u64>) -> Self {
+        let text = fmt::from_fn(|f| {
+            match frames.start_bound() {
+                Bound::Included(first) => write!(f, "{first}")?,
+                Bound::Excluded(before) => write!(f, "{}", before.saturating_add(1))?,
+                Bound::Unbounded => {}
+            }
+            match frames.end_bound() {
+                Bound::Included(last) => write!(f, "..={last}"),
+                Bound::Excluded(end) => write!(f, "..{end}"),
+                Bound::Unbounded => write!(f, ".."),
+            }
+        });
+        self.set_shown("FRAMES", text)
     }
 
     /// The compilation stage that zones point at: `1.configured`, `configured` or `1`, or `main` for
@@ -156,8 +178,9 @@ impl Options {
         self.set("COUNTERS", sets)
     }
 
-    /// Writes per-kernel statistics at the end: `-` gives a table on standard error, and a path that
-    /// ends in `.json` gives JSON.
+    /// Writes statistics. `-` gives a table on standard error at the end. A path that ends in `.json`
+    /// gives JSON, and one in `.prom` gives Prometheus's text format. A file is kept current while the
+    /// program runs, and `%p` in its path is the process id.
     pub fn stats(self, target: impl AsRef<Path>) -> Self {
         self.set("STATS", target.as_ref())
     }
@@ -168,20 +191,26 @@ impl Options {
         self.change(|given| given.keep_statistics = true)
     }
 
-    /// Writes a Chrome trace file, which Perfetto opens.
+    /// Writes a Chrome trace file, which Perfetto opens. `%p` in the path is the process id.
     pub fn trace(self, path: impl AsRef<Path>) -> Self {
         self.set("TRACE", path.as_ref())
     }
 
-    /// Waits this long at most, at set-up, for a Tracy viewer to connect.
-    pub fn wait(self, limit: Duration) -> Self {
-        self.number("WAIT", limit.as_secs_f64())
+    /// Whether Tracy gets anything, where it is built. The default is that it does.
+    pub fn tracy(self, is_on: bool) -> Self {
+        self.set("TRACY", if is_on { "on" } else { "off" })
     }
 
-    /// How many zones are kept for a viewer that has not connected yet. The default is 250,000, which
-    /// takes about 16 MiB. Later zones are counted, and skipped until one connects.
+    /// Waits this long at most, at set-up, for a Tracy viewer to connect.
+    pub fn wait(self, limit: Duration) -> Self {
+        self.set_shown("WAIT", limit.as_secs_f64())
+    }
+
+    /// How many zones are kept for a viewer that has not connected yet, or has fallen behind. The
+    /// default is 250,000, which takes about 16 MiB. A long text counts as several zones. Later zones
+    /// are counted, and skipped until the viewer takes them again.
     pub fn backlog(self, zones: u64) -> Self {
-        self.number("BACKLOG", zones)
+        self.set_shown("BACKLOG", zones)
     }
 
     /// Publishes sources under `dir/kernelscope`, and not under the user's cache directory.
@@ -210,25 +239,5 @@ impl fmt::Debug for Options {
                 .field("source_dirs", &given.source_dirs);
         }
         shown.finish_non_exhaustive()
-    }
-}
-
-/// What to say about a name, with or without our prefix, that is no option's.
-pub(super) fn unknown_option(name: &str) -> String {
-    let name = name.to_ascii_uppercase();
-    let (prefix, name) = name
-        .strip_prefix(PREFIX)
-        .map_or(("", &*name), |name| (PREFIX, name));
-    let distances = NAMES
-        .iter()
-        .map(|known| (strsim::damerau_levenshtein(name, known), known));
-    match distances.min() {
-        Some((..=2, nearest)) => {
-            format!("there is no such option; did you mean {prefix}{nearest}?")
-        }
-        _ => format!(
-            "there is no such option; the options are {}",
-            NAMES.join(", ")
-        ),
     }
 }

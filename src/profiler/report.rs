@@ -19,7 +19,7 @@ impl Report {
         self.tally.launched()
     }
 
-    /// The launches that reached Tracy, the statistics or a sink.
+    /// The launches that reached Tracy, the statistics, the trace or a sink.
     pub fn recorded(&self) -> u64 {
         self.tally.recorded
     }
@@ -34,14 +34,31 @@ impl Report {
         self.tally.lost[cause as usize]
     }
 
-    /// The launches that the filter left out.
+    /// The launches that the filter, a pause or `FRAMES` left out.
     pub fn filtered(&self) -> u64 {
         self.tally.filtered
     }
 
-    /// The recorded launches that Tracy did not get, for want of a viewer or of a GPU track.
+    /// The recorded launches that Tracy did not get, for want of a viewer that kept up, or of a GPU
+    /// track. It is 0 where Tracy is not in use.
     pub fn not_in_tracy(&self) -> u64 {
         self.tally.not_in_tracy
+    }
+
+    /// The events that the trace file lacks, because it was stalled or could not be written.
+    pub fn not_in_trace(&self) -> u64 {
+        self.tally.not_in_trace
+    }
+
+    /// The recorded device launches that have their true duration, but are drawn at their launch,
+    /// because the readings of the device's clock could not place them.
+    pub fn unaligned(&self) -> u64 {
+        self.tally.unaligned
+    }
+
+    /// The recorded launches that lack some of the counters that were asked for.
+    pub fn uncounted(&self) -> u64 {
+        self.tally.uncounted
     }
 
     /// The kernels that came after Tracy's locations ran out, and so share one there.

@@ -1,15 +1,15 @@
-//! One launch, and the two quick ways of recording it on the host. `detailed` has the third.
+//! One launch, as a runtime describes it.
+
+#![cfg_attr(not(feature = "measure"), allow(unused_variables))]
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
 
-use super::detailed::{self, Role, State};
-use super::kernel::{Kernel, KernelData, Mode};
-use super::slot::Slot;
-use crate::event::{Clock, Facts, Loss, Work};
-use crate::live::Live;
-use crate::tracy::HostZone;
+#[cfg(feature = "measure")]
+use super::engine::{Entered, KernelData, host};
+use super::kernel::Kernel;
+use crate::event::{Details, Shape};
+use crate::live::{Live, live, state, unwind_safe};
 
 /// Describes one launch of a [`Kernel`]. [`run`](Self::run) records it on the host, and the timers in
 /// [`device`](crate::device) take it too.
@@ -17,261 +17,157 @@ use crate::tracy::HostZone;
 /// ```
 /// let (m, n, k) = (64, 32, 256);
 /// let gemm = kernelscope::global().kernel("gemm");
-/// let sum = gemm.zone().flops(2 * m * n * k).text(&format_args!("{m}x{n}x{k}")).run(|| 1 + 1);
+/// let sum = gemm.zone().shape(&[m, n, k]).flops(2 * (m * n * k) as u64).run(|| 1 + 1);
 /// assert_eq!(sum, 2);
 /// ```
 #[derive(Clone, Copy)]
 #[must_use = "a zone records nothing until it is run or entered"]
-pub struct Zone<'a>(pub(super) Live<ZoneData<'a>>);
+pub struct Zone<'a> {
+    kernel: Kernel,
+    details: Live<Details<'a>>,
+}
 
-#[derive(Clone, Copy)]
-pub(super) struct ZoneData<'a> {
-    pub(super) kernel: &'static KernelData,
-    pub(super) facts: Facts,
-    pub(super) text: Option<&'a dyn fmt::Display>,
+impl Kernel {
+    /// Describes one launch.
+    #[inline]
+    pub fn zone<'a>(self) -> Zone<'a> {
+        self.into()
+    }
 }
 
 impl From<Kernel> for Zone<'_> {
     #[inline]
     fn from(kernel: Kernel) -> Self {
-        Self(kernel.0.map(|&kernel| ZoneData {
-            kernel,
-            facts: Facts::default(),
-            text: None,
-        }))
+        let details = Live::new(Details::default);
+        Self { kernel, details }
     }
 }
 
 impl<'a> Zone<'a> {
     #[inline]
-    fn change(mut self, change: impl FnOnce(&mut ZoneData<'a>)) -> Self {
-        if let Some(data) = self.0.get_mut() {
-            change(data);
+    fn change(mut self, change: impl FnOnce(&mut Details<'a>)) -> Self {
+        if let Some(details) = self.details.get_mut() {
+            change(details);
         }
         self
     }
 
-    /// The workgroup count, for the trace file and other sinks.
+    #[cfg(feature = "measure")]
+    #[inline]
+    pub(crate) fn parts(&self) -> (&'static KernelData, &Details<'a>) {
+        let details = self.details.get().expect("`measure` is on");
+        (self.kernel.0, details)
+    }
+
+    /// The size of the launch's problem, such as a matrix product's three extents. The statistics give
+    /// each shape a row under its kernel. The first eight extents are copied.
+    #[inline]
+    pub fn shape(self, extents: &[usize]) -> Self {
+        self.change(|details| details.facts.shape = Shape::new(extents))
+    }
+
+    /// The workgroup count. The statistics take it for the shape of a launch that gives none.
     #[inline]
     pub fn workgroups(self, count: [u32; 3]) -> Self {
-        self.change(|data| data.facts.workgroups = Some(count))
+        self.change(|details| details.facts.workgroups = Some(count))
     }
 
     /// The floating-point operations that the launch does, which give GFLOP/s in the statistics.
     #[inline]
     pub fn flops(self, flops: u64) -> Self {
-        self.change(|data| data.facts.work.flops = flops)
+        self.change(|details| details.facts.work.flops = flops)
     }
 
     /// The bytes that the launch reads and writes, which give GB/s in the statistics.
     #[inline]
     pub fn bytes(self, bytes: u64) -> Self {
-        self.change(|data| data.facts.work.bytes = bytes)
+        self.change(|details| details.facts.work.bytes = bytes)
     }
 
-    /// Text for the host zone in Tracy, such as shapes. It is formatted only if Tracy gets the zone,
-    /// and cut at 4,096 bytes.
+    /// Text for the host zone in Tracy and in the trace. It is formatted only if one of those gets the
+    /// zone, and cut at 4,096 bytes.
     #[inline]
     pub fn text(self, text: &'a dyn fmt::Display) -> Self {
-        self.change(|data| data.text = Some(text))
+        self.change(|details| details.text = Some(text))
     }
 
     /// The device and queue that the capture filter sees. Both are 0 by default, and a timer or a
     /// timeline puts its own in their place.
     #[inline]
     pub fn on(self, device_ordinal: u32, queue: u32) -> Self {
-        self.change(|data| {
-            data.facts.place.device_ordinal = device_ordinal;
-            data.facts.place.queue = queue;
+        self.change(|details| {
+            details.facts.place.device_ordinal = device_ordinal;
+            details.facts.place.queue = queue;
         })
     }
 
     /// The command buffer and the index in it, for the capture filter and the sinks.
     #[inline]
     pub fn command(self, buffer_id: u64, index: u32) -> Self {
-        self.change(|data| data.facts.place.command = Some((buffer_id, index)))
+        self.change(|details| details.facts.place.command = Some((buffer_id, index)))
+    }
+
+    /// Puts the launch in the regions that are open on this thread now, as when it is recorded into a
+    /// command buffer. If none is, it belongs to those that are open when it is submitted.
+    #[inline]
+    pub fn in_open_regions(self) -> Self {
+        let open = || live!(host::open_region(self.kernel.0.recorder));
+        self.change(|details| details.region = details.region.or_else(open))
+    }
+
+    /// Puts the launch in these [regions](crate::Profiler::region), from the outermost, which need not
+    /// be open. They lie inside any that the launch was put in before.
+    #[inline]
+    pub fn in_regions(self, regions: &[Kernel]) -> Self {
+        self.change(|details| {
+            for region in regions {
+                details.region = live!(self.kernel.0.nest(details.region, region.0));
+            }
+        })
     }
 
     /// The same launch without its text, so that it can be kept.
     #[inline]
     pub fn without_text(self) -> Zone<'static> {
-        Zone(self.0.map(|data| ZoneData {
-            kernel: data.kernel,
-            facts: data.facts,
+        let details = self.details.map(|details| Details {
+            facts: details.facts,
+            region: details.region,
             text: None,
-        }))
+        });
+        let kernel = self.kernel;
+        Zone { kernel, details }
     }
 
     /// Records `launch` as a zone on this thread, and returns its result.
-    #[inline(always)]
+    #[inline]
     pub fn run<R>(self, launch: impl FnOnce() -> R) -> R {
-        let guard = self.enter();
-        let result = launch();
-        // The compiler is free not to inline a drop, which would cost a third of a zone.
-        if let Some(open) = guard.open.into_inner() {
-            ManuallyDrop::new(open).close();
-        }
-        result
+        let _guard = self.enter();
+        launch()
     }
 
     /// Opens a zone that lasts until the guard drops, for code that cannot use [`run`](Self::run).
-    #[inline(always)]
+    #[inline]
     pub fn enter(self) -> ZoneGuard {
-        ZoneGuard::new(self.0.map(
-            #[inline(always)]
-            |&data| data.open(),
-        ))
+        ZoneGuard {
+            _entered: live!({
+                let (kernel, details) = self.parts();
+                host::enter(kernel, details, kernel.role)
+            }),
+            _not_send: PhantomData,
+        }
     }
 }
 
 impl fmt::Debug for Zone<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Zone")
-            .field(&Kernel(self.0.map(|data| data.kernel)))
-            .finish()
+        f.debug_tuple("Zone").field(&self.kernel).finish()
     }
-}
-
-impl ZoneData<'_> {
-    #[inline(always)]
-    fn open(self) -> Open {
-        let Self {
-            kernel,
-            facts,
-            text,
-        } = self;
-        let engine = kernel.engine;
-        let slot = engine.slot();
-        let plain = || Open {
-            zone: Some(kernel.location.begin()),
-            rest: Rest::Count(Some(slot)),
-        };
-        if kernel.mode == Mode::Plain && text.is_none() && slot.is_admitted() {
-            return plain();
-        }
-        // The rest is not rare, but only the plain zone is so short that a jump shows in it.
-        std::hint::cold_path();
-        let (zone, rest) = match kernel.mode {
-            Mode::Plain if text.is_none() => {
-                if slot.admit_more(engine) {
-                    return plain();
-                }
-                slot.lost(Loss::NoViewer).add(1);
-                (None, Rest::Count(None))
-            }
-            Mode::Timed if text.is_none() => {
-                let is_admitted = slot.is_admitted() || slot.admit_more(engine);
-                let zone = is_admitted.then(|| kernel.location.begin());
-                (
-                    zone,
-                    Rest::Timed {
-                        kernel,
-                        slot,
-                        work: facts.work,
-                        start: engine.tracy.ticks(),
-                    },
-                )
-            }
-            _ if kernel.is_excluded => {
-                slot.filtered.add(1);
-                (None, Rest::Count(None))
-            }
-            _ => {
-                return Open::detailed(kernel, facts, text, Role::Kernel);
-            }
-        };
-        Open { zone, rest }
-    }
-}
-
-/// An open zone. Dropping it ends the zone. What follows Tracy's end is kept out of line, so that
-/// what each launch site inlines is small.
-pub(super) struct Open {
-    zone: Option<HostZone>,
-    rest: Rest,
-}
-
-/// What there is to do at the end, besides ending Tracy's zone.
-enum Rest {
-    /// Count the launch as recorded, if there is a slot. Before the zone, that store would hold up
-    /// Tracy's atomic addition.
-    Count(Option<&'static Slot>),
-    Timed {
-        kernel: &'static KernelData,
-        slot: &'static Slot,
-        work: Work,
-        start: i64,
-    },
-    /// Never dropped in place: `detailed::close` takes it back for the next zone.
-    Detailed(ManuallyDrop<Box<State>>),
-}
-
-impl Open {
-    #[inline(always)]
-    pub(super) fn detailed(
-        kernel: &'static KernelData,
-        facts: Facts,
-        text: Option<&dyn fmt::Display>,
-        role: Role,
-    ) -> Self {
-        let (zone, state) = detailed::open(kernel, &facts, text, role);
-        Self {
-            zone,
-            rest: state.map_or(Rest::Count(None), |state| {
-                Rest::Detailed(ManuallyDrop::new(state))
-            }),
-        }
-    }
-
-    #[inline(always)]
-    fn close(&mut self) {
-        let zone = self.zone.take();
-        match std::mem::replace(&mut self.rest, Rest::Count(None)) {
-            Rest::Count(slot) => {
-                drop(zone);
-                if let Some(slot) = slot {
-                    slot.recorded.add(1);
-                }
-            }
-            Rest::Timed {
-                kernel,
-                slot,
-                work,
-                start,
-            } => {
-                let ticks = kernel.engine.tracy.ticks() - start;
-                let in_tracy = zone.map(drop).is_some();
-                record_timed(kernel, slot, work, ticks, in_tracy);
-            }
-            Rest::Detailed(state) => detailed::close(zone, ManuallyDrop::into_inner(state)),
-        }
-    }
-}
-
-impl Drop for Open {
-    #[inline(always)]
-    fn drop(&mut self) {
-        self.close();
-    }
-}
-
-#[inline(never)]
-fn record_timed(kernel: &'static KernelData, slot: &Slot, work: Work, ticks: i64, in_tracy: bool) {
-    let ns = kernel.engine.ns_per_tick.of(ticks.max(0)) as u64;
-    super::engine::record_plain(
-        &mut slot.statistics.lock(),
-        &kernel.info,
-        Clock::Host,
-        ns,
-        work,
-    );
-    slot.settle(in_tracy, true, Loss::NoViewer);
 }
 
 /// Ends a zone when it drops. See [`Zone::enter`].
 ///
-/// Drop guards in the reverse of the order in which they were made, and hold none across an `.await`
-/// or `process::exit`. A guard cannot leave its thread:
+/// Guards may drop in any order, though Tracy can draw only zones that nest. A guard cannot leave its
+/// thread:
 ///
 /// ```compile_fail,E0277
 /// let guard = kernelscope::global().kernel("gemm").zone().enter();
@@ -279,18 +175,8 @@ fn record_timed(kernel: &'static KernelData, slot: &Slot, work: Work, ticks: i64
 /// ```
 #[must_use = "the zone ends as soon as this drops"]
 pub struct ZoneGuard {
-    open: Live<Open>,
+    _entered: state!(Entered),
     _not_send: PhantomData<*mut ()>,
-}
-
-impl ZoneGuard {
-    #[inline(always)]
-    pub(super) fn new(open: Live<Open>) -> Self {
-        Self {
-            open,
-            _not_send: PhantomData,
-        }
-    }
 }
 
 impl fmt::Debug for ZoneGuard {
@@ -298,3 +184,5 @@ impl fmt::Debug for ZoneGuard {
         f.debug_struct("ZoneGuard").finish_non_exhaustive()
     }
 }
+
+unwind_safe!(ZoneGuard);

@@ -1,16 +1,16 @@
 //! Once warm, a launch allocates nothing in Rust.
 
 use kernelscope::Options;
-use testkit::{CountingAllocator, Scenario, allocations_in, scratch_dir};
+use testkit::{CountingAllocator, allocations_in, scratch_dir};
 
-use crate::support::{SimulatedDevice, one_kernel, profiler};
+use crate::support::{SimulatedDevice, one_kernel, profiler, scenario};
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 #[test]
 fn a_warm_launch_allocates_nothing_under_any_options() {
-    Scenario::new().run(|| {
+    scenario().run(|| {
         let everything = Options::new()
             .keep_statistics()
             .trace(scratch_dir().join("trace.json"))

@@ -4,9 +4,9 @@ use std::hint::black_box;
 use std::time::Duration;
 
 use kernelscope::{Counter, Options, Profiler};
-use testkit::{Scenario, scratch_dir};
+use testkit::scratch_dir;
 
-use crate::support::{assert_mentions, profiler};
+use crate::support::{assert_mentions, profiler, scenario};
 
 /// Touches fresh pages, one fault each.
 fn fault_pages(pages: usize) {
@@ -23,7 +23,7 @@ fn fault_pages(pages: usize) {
 
 #[test]
 fn software_counters_count_the_launching_thread_and_agree_in_every_output() {
-    let run = Scenario::new().run(|| {
+    let run = scenario().run(|| {
         let outputs = Options::new()
             .stats(scratch_dir().join("stats.json"))
             .trace(scratch_dir().join("trace.json"));
@@ -58,26 +58,34 @@ fn software_counters_count_the_launching_thread_and_agree_in_every_output() {
     assert!(counters("faults")["task-clock"].as_u64().unwrap() > 0);
     assert!(counters("delegates")["page-faults"].as_u64().unwrap() < 500);
 
-    let in_text = |zone: &&testkit::Zone| {
-        assert!(zone.text.starts_with("cpu: task-clock="), "{}", zone.text);
-        zone.text
-            .split_once("\nmemory: page-faults=")
-            .unwrap()
-            .1
-            .split(' ')
-            .next()
-            .unwrap()
-            .parse::<u64>()
-            .unwrap()
-    };
-    assert_eq!(
-        run.capture
-            .zones_of("faults")
-            .iter()
-            .map(in_text)
-            .sum::<u64>(),
-        faults
-    );
+    #[cfg(feature = "profile")]
+    {
+        let in_text = |zone: &&testkit::Zone| {
+            assert!(zone.text.starts_with("cpu: task-clock="), "{}", zone.text);
+            zone.text
+                .split_once("\nmemory: page-faults=")
+                .unwrap()
+                .1
+                .split(' ')
+                .next()
+                .unwrap()
+                .parse::<u64>()
+                .unwrap()
+        };
+        assert_eq!(
+            run.capture.zones_of("counters")[..2]
+                .iter()
+                .map(in_text)
+                .sum::<u64>(),
+            faults
+        );
+        assert!(
+            run.capture
+                .zones_of("faults")
+                .iter()
+                .all(|zone| zone.text.is_empty())
+        );
+    }
     let events = trace["traceEvents"]
         .as_array()
         .unwrap()

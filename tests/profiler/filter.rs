@@ -2,20 +2,27 @@
 
 use kernelscope::device::Timeline;
 use kernelscope::{Options, Profiler};
-use testkit::Scenario;
 
-use crate::support::{Collector, SimulatedDevice, assert_mentions, profiler};
+use crate::support::{Collector, SimulatedDevice, assert_mentions};
 
 #[test]
 fn names_match_any_glob_and_no_exclusion() {
-    const NAMES: [&str; 4] = ["matmul_f32", "matmul_f16", "softmax_f32", "ns::add<2>"];
-    let cases: [(&str, &[usize]); 6] = [
+    const NAMES: [&str; 5] = [
+        "matmul_f32",
+        "matmul_f16",
+        "softmax_f32",
+        "ns::add<2>",
+        "tk<float, 2>(int, char)",
+    ];
+    let cases: [(&str, &[usize]); 8] = [
         ("matmul*", &[0, 1]),
-        ("!*f16", &[0, 2, 3]),
+        ("!*f16", &[0, 2, 3, 4]),
         ("*f32,ns::*,!soft*", &[0, 3]),
         ("!soft*,*f32", &[0]),
         ("matmul_f[13]?", &[0, 1]),
         ("matmul", &[]),
+        ("tk<float, 2>(int, *),soft*", &[2, 4]),
+        ("!tk<*, 2>*,*<*", &[3]),
     ];
     for (filter, expected) in cases {
         let (seen, profiler) = Collector::with_profiler(Options::new().filter(filter));
@@ -31,7 +38,7 @@ fn names_match_any_glob_and_no_exclusion() {
         );
         assert_eq!(
             (ran, profiler.finish().filtered() as usize),
-            (4, 4 - expected.len())
+            (5, 5 - expected.len())
         );
     }
 }
@@ -90,23 +97,26 @@ fn every_predicate_on_the_place_must_hold_on_the_host_and_on_a_device() {
     }
 }
 
+#[cfg(feature = "profile")]
 #[test]
 fn an_excluded_kernel_is_not_timed_and_not_in_tracy_but_a_region_is() {
-    let run = Scenario::new().env("KERNELSCOPE_FILTER", "kept").run(|| {
-        let profiler = profiler(Options::new());
-        let timeline = Timeline::builder("q").build(&profiler).unwrap();
-        profiler.region("submit").zone().run(|| {
-            ["kept", "left_out"]
-                .into_iter()
-                .for_each(|name| profiler.kernel(name).zone().run(|| ()));
+    let run = testkit::Scenario::new()
+        .env("KERNELSCOPE_FILTER", "kept")
+        .run(|| {
+            let profiler = crate::support::profiler(Options::new());
+            let timeline = Timeline::builder("q").build(&profiler).unwrap();
+            profiler.region("submit").zone().run(|| {
+                ["kept", "left_out"]
+                    .into_iter()
+                    .for_each(|name| profiler.kernel(name).zone().run(|| ()));
+            });
+            let (timed, launch) = timeline.launch(profiler.kernel("left_out"), |timed| timed);
+            assert!(!timed && launch.is_none());
+            assert_eq!(
+                profiler.finish().to_string(),
+                "1 launches: 1 recorded, 0 lost; 2 more filtered out"
+            );
         });
-        let (timed, launch) = timeline.launch(profiler.kernel("left_out"), |timed| timed);
-        assert!(!timed && launch.is_none());
-        assert_eq!(
-            profiler.finish().to_string(),
-            "1 launches: 1 recorded, 0 lost; 2 more filtered out"
-        );
-    });
     assert_eq!(
         run.capture
             .zones

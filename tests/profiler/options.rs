@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kernelscope::{Options, Profiler};
 use testkit::{Scenario, scratch_dir};
 
-use crate::support::{Collector, assert_mentions};
+use crate::support::{Collector, assert_mentions, scenario};
 
 #[test]
 fn a_bad_value_names_the_option_and_what_it_accepts() {
@@ -37,6 +37,9 @@ fn a_bad_value_names_the_option_and_what_it_accepts() {
             "cannot write /no/such/dir/t.json",
         ),
         ("TRACE", "/dev/full", "No space left"),
+        ("FRAMES", "5", "such as `5..`"),
+        ("FRAMES", "8..5", "range of frames"),
+        ("TRACY", "maybe", "neither `on` nor `off`"),
         ("WAIT", "NaN", "number of seconds"),
         ("WAIT", "-2", "number of seconds"),
         (
@@ -79,6 +82,38 @@ fn values_work_as_people_type_them() {
 }
 
 #[test]
+fn a_trace_value_that_is_no_trace_file_gets_a_warning_and_no_file() {
+    for value in ["1", "0", "-", "run.tracy"] {
+        let report = Profiler::new(Options::new().trace(value)).unwrap().finish();
+        assert_mentions(
+            &report.warnings().concat(),
+            &["TRACE", value, "the path of a Chrome trace"],
+        );
+        assert!(!std::path::Path::new(value).exists());
+    }
+}
+
+#[cfg(not(feature = "profile"))]
+#[test]
+fn without_tracy_its_options_are_accepted_and_there_is_no_socket() {
+    let run = Scenario::new().without_server().run(|| {
+        let options = Options::new().backlog(5).tracy(true).set("WAIT", "1000");
+        Profiler::new(options)
+            .unwrap()
+            .kernel("k")
+            .zone()
+            .run(|| ());
+        // The first three are the test's own.
+        for descriptor in fs::read_dir("/proc/self/fd").unwrap().skip(3) {
+            let target = fs::read_link(descriptor.unwrap().path()).unwrap();
+            assert!(!target.to_string_lossy().starts_with("socket:"));
+        }
+    });
+    assert_eq!(run.stderr.lines().count(), 1, "{}", run.stderr);
+    assert_mentions(&run.stderr, &["WAIT: Tracy is not built"]);
+}
+
+#[test]
 fn a_failed_set_up_leaves_earlier_outputs_alone() {
     let dir = tempfile::tempdir().unwrap();
     let [stats, trace, new] =
@@ -104,7 +139,7 @@ fn a_failed_set_up_leaves_earlier_outputs_alone() {
 
 #[test]
 fn the_global_profiler_warns_once_for_each_mistake_and_keeps_the_rest() {
-    let scenario = Scenario::new()
+    let scenario = scenario()
         .env("KERNELSCOPE_QUEUE", "x")
         .env("KERNELSCOPE_FITLER", "a")
         .env("KERNELSCOPE_TRACE", "");
@@ -116,6 +151,7 @@ fn the_global_profiler_warns_once_for_each_mistake_and_keeps_the_rest() {
             &["already"],
         );
     });
+    #[cfg(feature = "profile")]
     assert_eq!(run.capture.zones_of("gemm").len(), 2);
     assert_eq!(
         run.stderr.matches("kernelscope: ").count(),

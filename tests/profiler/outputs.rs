@@ -6,9 +6,9 @@ use std::process::Command;
 
 use kernelscope::{Loss, Options};
 use serde_json::{Value, json};
-use testkit::{Scenario, scratch_dir};
+use testkit::scratch_dir;
 
-use crate::support::{SimulatedDevice, profiler};
+use crate::support::{SimulatedDevice, profiler, scenario};
 
 const HOSTILE: &str = "say \"hi\"\\\n\x1b[31m é";
 
@@ -36,7 +36,7 @@ fn perfetto(trace: &Path, sql: &str) -> Value {
 
 #[test]
 fn every_output_agrees_on_counts_and_on_device_totals() {
-    let run = Scenario::new().run(|| {
+    let run = scenario().run(|| {
         let profiler = profiler(
             Options::new()
                 .stats(scratch_dir().join("stats.json"))
@@ -119,17 +119,20 @@ fn every_output_agrees_on_counts_and_on_device_totals() {
         4
     );
 
-    let mut from_tracy = BTreeMap::new();
-    for (name, shown) in [("outer", "outer"), (HOSTILE, r#"say "hi"\\n\u{1b}[31m é"#)] {
-        let on_device = run.capture.gpu_zones_of(shown);
-        let total: i64 = on_device.iter().map(|zone| zone.duration()).sum();
-        from_tracy.insert(format!("device {name}"), json!([on_device.len(), total]));
-        from_tracy.insert(
-            format!("host {name}"),
-            json!([run.capture.zones_of(shown).len(), null]),
-        );
+    #[cfg(feature = "profile")]
+    {
+        let mut from_tracy = BTreeMap::new();
+        for (name, shown) in [("outer", "outer"), (HOSTILE, r#"say "hi"\\n\u{1b}[31m é"#)] {
+            let on_device = run.capture.gpu_zones_of(shown);
+            let total: i64 = on_device.iter().map(|zone| zone.duration()).sum();
+            from_tracy.insert(format!("device {name}"), json!([on_device.len(), total]));
+            from_tracy.insert(
+                format!("host {name}"),
+                json!([run.capture.zones_of(shown).len(), null]),
+            );
+        }
+        assert_eq!(json!(from_tracy), from_stats);
     }
-    assert_eq!(json!(from_tracy), from_stats);
 
     let trace = run.dir().join("trace.json");
     serde_json::from_slice::<Value>(&std::fs::read(&trace).unwrap())
@@ -164,47 +167,12 @@ fn every_output_agrees_on_counts_and_on_device_totals() {
     );
 }
 
+#[cfg(feature = "profile")]
 #[test]
 fn each_frame_mark_is_a_frame() {
-    let run = Scenario::new().run(|| {
+    let run = scenario().run(|| {
         let profiler = profiler(Options::new());
         (0..5).for_each(|_| profiler.frame());
     });
     assert_eq!(run.capture.frames, 5);
-}
-
-#[test]
-fn a_forked_child_neither_finishes_nor_writes_to_the_parents_files() {
-    let run = Scenario::new().without_server().run(|| {
-        let profiler = profiler(
-            Options::new()
-                .trace(scratch_dir().join("trace.json"))
-                .stats("-")
-                .backlog(0),
-        );
-        let kernel = profiler.kernel("k");
-        kernel.zone().run(|| ());
-        // SAFETY: the child takes no lock that another thread holds, and leaves by `_exit`.
-        unsafe {
-            if libc::fork() == 0 {
-                (0..2_000).for_each(|_| kernel.zone().run(|| ()));
-                libc::_exit(profiler.finish().launched().min(1) as i32);
-            }
-            let mut status = -1;
-            libc::wait(&mut status);
-            assert_eq!(status, 0);
-        }
-    });
-    assert_eq!(run.stderr.matches("kernel (host time)").count(), 1);
-    let trace: Value =
-        serde_json::from_slice(&std::fs::read(run.dir().join("trace.json")).unwrap()).unwrap();
-    assert_eq!(
-        trace["traceEvents"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|event| event["ph"] == "X")
-            .count(),
-        1
-    );
 }

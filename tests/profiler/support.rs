@@ -8,6 +8,12 @@ use kernelscope::executable::{Executable, Export};
 use kernelscope::sink::{Interval, Sink};
 use kernelscope::{Options, Profiler, Zone};
 use parking_lot::Mutex;
+use testkit::Scenario;
+
+/// A scenario with a server, where Tracy is built.
+pub fn scenario() -> Scenario {
+    Scenario::new().with_server(cfg!(feature = "profile"))
+}
 
 /// A profiler that follows the scenario's variables, and so waits for its server.
 pub fn profiler(options: Options) -> Profiler {
@@ -22,12 +28,14 @@ pub fn one_kernel(name: &str, path: &str, line: u32, text: &str) -> Executable {
         .build()
 }
 
+#[cfg(feature = "profile")]
 pub fn fixture(name: &str) -> Executable {
     let path = format!("{}/tests/fixtures/{name}", env!("CARGO_MANIFEST_DIR"));
     Executable::parse(&std::fs::read(path).unwrap()).unwrap()
 }
 
 /// The scenario's time limit ends this if the connection never changes.
+#[cfg(feature = "profile")]
 pub fn wait_until_connected(connected: bool) {
     while tracy_client::Client::is_connected() != connected {
         std::thread::sleep(Duration::from_millis(2));

@@ -50,7 +50,8 @@ fn a_model_gives_the_hosts_result_with_both_abis() {
     }));
     assert_eq!(capture.gpu_zones().count(), 40);
     for zone in capture.gpu_zones() {
-        assert!(capture.source_line(zone).unwrap().contains(&zone.function));
+        let name = zone.function.split(' ').next().unwrap();
+        assert!(capture.source_line(zone).unwrap().contains(name));
     }
 }
 

@@ -122,11 +122,11 @@ impl Stream {
 
     /// Runs `enqueue` between two events. The host zone covers `enqueue` alone.
     pub fn launch<T, E>(&self, zone: Zone, enqueue: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-        let Some(launch) = self.timeline.submit(zone) else {
+        let Some(mut launch) = self.timeline.submit(zone) else {
             return self.timeline.enqueue(zone, None, enqueue);
         };
         let started = self.record_start();
-        let result = self.timeline.enqueue(zone, Some(&launch), enqueue);
+        let result = self.timeline.enqueue(zone, Some(&mut launch), enqueue);
         let ended = match (&result, started) {
             (Ok(_), Ok(pair)) => self.record_end(pair),
             (Ok(_), Err(loss)) => Err(loss),

@@ -111,7 +111,7 @@ impl Family {
         if let Some(&known) = self.submit_call.get() {
             return known;
         }
-        let call = self.profiler.region("vkQueueSubmit");
+        let call = self.profiler.call("vkQueueSubmit");
         *self.submit_call.get_or_init(|| call)
     }
 

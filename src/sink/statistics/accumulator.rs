@@ -97,7 +97,7 @@ impl Accumulator {
             flops: Rate::new(work.flops, ns),
             bytes: Rate::new(work.bytes, ns),
         });
-        if event.counters.iter().next().is_some() {
+        if !event.counters.is_empty() {
             self.add_counters(row, event.counters);
         }
         if let (Subject::Kernel(..), Some(region)) = (subject, event.region) {

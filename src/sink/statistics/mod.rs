@@ -5,7 +5,7 @@
 
 #![cfg_attr(not(feature = "measure"), allow(dead_code))]
 
-#[cfg_attr(not(feature = "measure"), path = "off.rs")]
+#[cfg(feature = "measure")]
 mod accumulator;
 mod figures;
 #[cfg(feature = "measure")]
@@ -25,8 +25,8 @@ pub use snapshot::{
     Statistics,
 };
 
-pub(crate) use accumulator::Accumulator;
-pub(crate) use snapshot::Overview;
+#[cfg(feature = "measure")]
+pub(crate) use {accumulator::Accumulator, snapshot::Overview};
 
 const NOTHING_RECORDED: &str = "no launches were recorded";
 

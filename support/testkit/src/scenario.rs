@@ -85,8 +85,13 @@ impl Scenario {
 
     /// Starts no server, unless the program asks for one through [`viewer`].
     pub fn without_server(self) -> Self {
+        self.with_server(false)
+    }
+
+    /// Starts a server only if `wanted`, as for a test that is also built without Tracy.
+    pub fn with_server(self, wanted: bool) -> Self {
         Self {
-            with_server: false,
+            with_server: wanted,
             ..self
         }
     }
@@ -164,7 +169,7 @@ impl Scenario {
             .spawn()
             .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
 
-        let mut earlier_captures = Vec::new();
+        let (mut earlier_captures, mut stopped) = (Vec::new(), None::<Server>);
         let status = wait(&mut process, self.limit, || {
             let Some(request) = Viewer::ALL
                 .into_iter()
@@ -178,7 +183,9 @@ impl Scenario {
                     server.interrupt();
                     earlier_captures.push(server.finish(self.limit));
                 }
-                (Viewer::Leave | Viewer::Die, _) => {}
+                (Viewer::Stop, Some(stopping)) => stopped.insert(stopping).signal("STOP"),
+                (Viewer::Continue, _) => server = stopped.take().inspect(|it| it.signal("CONT")),
+                (Viewer::Leave | Viewer::Die | Viewer::Stop, _) => {}
             }
             fs::remove_file(request.file(dir)).unwrap();
         });
@@ -223,10 +230,20 @@ pub enum Viewer {
     Leave,
     /// Be killed.
     Die,
+    /// Stop, as at a breakpoint. One that is still stopped at the end saves nothing.
+    Stop,
+    /// Go on after stopping.
+    Continue,
 }
 
 impl Viewer {
-    const ALL: [Self; 3] = [Self::Connect, Self::Leave, Self::Die];
+    const ALL: [Self; 5] = [
+        Self::Connect,
+        Self::Leave,
+        Self::Die,
+        Self::Stop,
+        Self::Continue,
+    ];
 
     fn file(self, dir: &Path) -> PathBuf {
         dir.join(format!("viewer-{self:?}"))

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::bytes::Bytes;
-use super::{Capture, GpuTrack, Plot, Zone};
+use super::content::{Capture, GpuTrack, Plot, Zone};
 
 const APIS: [&str; 11] = [
     "Invalid",
@@ -22,7 +22,7 @@ const APIS: [&str; 11] = [
 pub(super) fn parse(content: &[u8]) -> Capture {
     let b = &mut Bytes(content);
     skip_header(b);
-    let frames = frame_marks(b);
+    let frame_sets = frame_sets(b);
     b.list(|b| (b.take(2), b.skip_list(15))); // Sections,
     b.skip_list(5); // and their names.
     let strings = Strings::read(b);
@@ -33,7 +33,7 @@ pub(super) fn parse(content: &[u8]) -> Capture {
         let threads = b.u64();
         (b.take(1 + 8 * threads), b.skip_list(13))
     });
-    b.skip_list(34); // Messages.
+    let messages = b.list(|b| (b.take(16), strings.reference(b), b.take(9)).1);
     let zones = host_zones(b, &strings, &locations);
     b.take(16);
     let gpu_tracks = b.list(|b| gpu_track(b, &strings, &locations));
@@ -42,6 +42,8 @@ pub(super) fn parse(content: &[u8]) -> Capture {
         .into_iter()
         .flatten()
         .collect();
+    skip_memory_and_callstacks(b);
+    let app_info = b.list(|b| strings.reference(b));
     skip_to_sources(b);
     let sources = b
         .list(|b| (b.text(4), b.sized(4).to_vec()))
@@ -56,7 +58,13 @@ pub(super) fn parse(content: &[u8]) -> Capture {
         zones,
         gpu_tracks,
         sources,
-        frames,
+        // The default set begins with two frames of the server's own.
+        frames: frame_sets[&0].len().saturating_sub(2),
+        named_frames: (frame_sets.into_iter().filter(|&(name, _)| name != 0))
+            .map(|(name, lengths)| (strings.address(name), lengths))
+            .collect(),
+        messages,
+        app_info,
         plots,
     }
 }
@@ -75,18 +83,14 @@ fn skip_header(b: &mut Bytes<'_>) {
     b.take(20);
 }
 
-/// The default set begins with two frames of the server's own.
-fn frame_marks(b: &mut Bytes<'_>) -> usize {
+/// The lengths of each set's frames, by the address of its name. A continuous set records none.
+fn frame_sets(b: &mut Bytes<'_>) -> HashMap<u64, Vec<i64>> {
     let sets = b.list(|b| {
         let (name, continuous) = (b.u64(), b.uint(1) != 0);
-        let frames = b.skip_list(if continuous { 12 } else { 20 });
-        if name == 0 {
-            frames.saturating_sub(2)
-        } else {
-            0
-        }
+        let length = |b: &mut Bytes<'_>| if continuous { 0 } else { b.u64().cast_signed() };
+        (name, b.list(|b| (b.take(8), length(b), b.take(4)).1))
     });
-    sets.iter().sum::<u64>() as usize
+    sets.into_iter().collect()
 }
 
 struct Strings {
@@ -139,13 +143,17 @@ struct Locations {
 
 impl Locations {
     fn read(b: &mut Bytes<'_>, strings: &Strings) -> Self {
-        let location = |b: &mut Bytes<'_>| Zone {
-            name: strings.reference(b),
-            function: strings.reference(b),
-            file: strings.reference(b),
-            line: b.uint(4) as u32,
-            colour: b.uint(4) as u32,
-            ..Zone::default()
+        let location = |b: &mut Bytes<'_>| {
+            let (name, function) = (strings.reference(b), strings.reference(b));
+            Zone {
+                is_named: !name.is_empty(),
+                name: if name.is_empty() { &function } else { &name }.clone(),
+                function,
+                file: strings.reference(b),
+                line: b.uint(4) as u32,
+                colour: b.uint(4) as u32,
+                ..Zone::default()
+            }
         };
         let by_address: HashMap<_, _> = b.list(|b| (b.u64(), location(b))).into_iter().collect();
         let fixed = b.list(|b| by_address.get(&b.u64()).cloned().unwrap_or_default());
@@ -240,17 +248,19 @@ fn gpu_timeline(
 }
 
 fn plot(b: &mut Bytes<'_>, strings: &Strings) -> Option<Plot> {
-    let (kind, _format, steps, _style) = (b.uint(1), b.take(1), b.uint(1) != 0, b.take(5));
+    let (kind, _format, steps) = (b.uint(1), b.take(1), b.uint(1) != 0);
+    let (is_filled, _colour) = (b.uint(1) != 0, b.take(4));
     let (name, _range) = (strings.address(b.u64()), b.take(24));
     let values = b.list(|b| (b.take(8), f64::from_bits(b.u64())).1);
     (kind == 0).then_some(Plot {
         name,
         steps,
+        is_filled,
         values,
     })
 }
 
-fn skip_to_sources(b: &mut Bytes<'_>) {
+fn skip_memory_and_callstacks(b: &mut Bytes<'_>) {
     let (pools, _allocations) = (b.u64(), b.u64());
     for _ in 0..pools {
         let (_name, allocations) = (b.u64(), b.u64());
@@ -264,7 +274,9 @@ fn skip_to_sources(b: &mut Bytes<'_>) {
         let (_address, inlined) = (b.u64(), b.uint(1));
         b.take(3 + 18 * inlined)
     });
-    let _app_info = b.skip_list(9);
+}
+
+fn skip_to_sources(b: &mut Bytes<'_>) {
     let _image_dictionary = b.sized(4);
     let _images = b.list(|b| {
         let pixels = b.uint(2) * b.uint(2);

@@ -1,0 +1,33 @@
+//! What it takes to live inside someone else's process: its forks, its signals and its exit.
+
+mod fork;
+#[cfg_attr(not(unix), path = "elsewhere.rs")]
+mod unix;
+
+use std::io::{self, Write};
+use std::thread::JoinHandle;
+
+pub(crate) use fork::{Inherited, PerProcess, generation};
+pub(crate) use unix::*;
+
+/// The name of the program's file. Its arguments can hold secrets, so no output has them.
+pub(crate) fn program_name() -> String {
+    let path = std::env::current_exe().unwrap_or_default();
+    let name = path.file_name().unwrap_or_default();
+    name.to_string_lossy().into_owned()
+}
+
+/// Starts a thread that never takes a signal that is meant for the program.
+pub(crate) fn spawn(name: &str, run: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    let _blocked = BlockedSignals::asynchronous();
+    std::thread::Builder::new().name(name.to_owned()).spawn(run)
+}
+
+/// Writes to standard error. Unlike `eprint!`, this does no harm when that is closed or full.
+pub(crate) fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) {
+    let _ = shielded(|| {
+        let mut out = io::BufWriter::new(standard_error());
+        write(&mut out)?;
+        out.flush()
+    });
+}

@@ -1,0 +1,125 @@
+//! Which launches are recorded: by the kernel's name, at load, and by place, at launch.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use glob::{MatchOptions, Pattern};
+
+use crate::event::Place;
+
+#[derive(Default)]
+pub(super) struct NameFilter(Vec<Glob>);
+
+struct Glob {
+    pattern: Pattern,
+    excludes: bool,
+    matched: AtomicBool,
+}
+
+impl NameFilter {
+    pub(super) fn parse(text: &str) -> Result<Self, String> {
+        const ACCEPTS: &str = "give globs with commas between them, such as `*matmul*,!*_f16`";
+        let parse = |item: &str| {
+            let excluded = item.trim().strip_prefix('!');
+            let glob = excluded.unwrap_or(item).trim();
+            if glob.is_empty() {
+                return Err(format!("`{text}` holds an empty pattern; {ACCEPTS}"));
+            }
+            let pattern = Pattern::new(glob)
+                .map_err(|error| format!("`{glob}` is no glob ({}); {ACCEPTS}", error.msg))?;
+            Ok(Glob {
+                pattern,
+                excludes: excluded.is_some(),
+                matched: AtomicBool::new(false),
+            })
+        };
+        let globs = split(text).into_iter().map(parse);
+        globs.collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Whether a kernel with these `names` is recorded. A pattern that has a parenthesis is also tried
+    /// on those that it may get later.
+    pub(super) fn admits(&self, names: [&str; 3], later: impl Fn() -> Vec<String>) -> bool {
+        let options = MatchOptions {
+            case_sensitive: false,
+            ..MatchOptions::new()
+        };
+        let mut included = self.0.iter().all(|glob| glob.excludes);
+        let mut excluded = false;
+        let matches = |Glob { pattern, .. }: &&Glob| {
+            let matches = |name: &str| pattern.matches_with(name, options);
+            names.chunk_by(|a, b| a == b).any(|same| matches(same[0]))
+                || (pattern.as_str().contains('(') && later().iter().any(|name| matches(name)))
+        };
+        for glob in self.0.iter().filter(matches) {
+            glob.matched.store(true, Relaxed);
+            included |= !glob.excludes;
+            excluded |= glob.excludes;
+        }
+        included && !excluded
+    }
+
+    /// The patterns that no kernel's name has matched.
+    pub(super) fn unmatched(&self) -> impl Iterator<Item = &str> {
+        let unmatched = self.0.iter().filter(|glob| !glob.matched.load(Relaxed));
+        unmatched.map(|glob| glob.pattern.as_str())
+    }
+}
+
+/// Splits at each comma that is not between brackets, so that `tk<float, 2>` is one pattern.
+fn split(text: &str) -> Vec<&str> {
+    let (mut open, mut commas) = (Vec::new(), Vec::new());
+    for (at, byte) in text.bytes().enumerate() {
+        match (byte, open.last()) {
+            (b',', _) => commas.push(at),
+            (b'<' | b'(', _) => open.push((byte, commas.len())),
+            (b'>', Some(&(b'<', before))) | (b')', Some(&(b'(', before))) => {
+                open.pop();
+                commas.truncate(before);
+            }
+            _ => {}
+        }
+    }
+    let starts = [0].into_iter().chain(commas.iter().map(|at| at + 1));
+    let ends = commas.iter().copied().chain([text.len()]);
+    starts
+        .zip(ends)
+        .map(|(start, end)| &text[start..end])
+        .collect()
+}
+
+pub(super) struct PlaceFilter {
+    pub(super) device_ordinal: Option<u32>,
+    pub(super) queue: Option<u32>,
+    pub(super) command_buffer: Option<u64>,
+    pub(super) command_index: Option<u32>,
+}
+
+impl PlaceFilter {
+    #[inline]
+    pub(super) fn admits(&self, place: Place) -> bool {
+        let (buffer, index) = place.command.unzip();
+        self.device_ordinal
+            .is_none_or(|wanted| wanted == place.device_ordinal)
+            && self.queue.is_none_or(|wanted| wanted == place.queue)
+            && self
+                .command_buffer
+                .is_none_or(|wanted| Some(wanted) == buffer)
+            && self
+                .command_index
+                .is_none_or(|wanted| Some(wanted) == index)
+    }
+
+    /// The predicates that were given, as `NAME=value`.
+    pub(super) fn given(&self) -> Vec<String> {
+        let predicates = [
+            ("DEVICE_ORDINAL", self.device_ordinal.map(u64::from)),
+            ("QUEUE", self.queue.map(u64::from)),
+            ("COMMAND_BUFFER", self.command_buffer),
+            ("COMMAND_INDEX", self.command_index.map(u64::from)),
+        ];
+        predicates
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("{name}={}", value?)))
+            .collect()
+    }
+}

@@ -1,0 +1,205 @@
+//! A zone on the host, from its beginning to its event.
+
+use std::fmt;
+use std::num::NonZeroU64;
+
+use super::kernel_data::{KernelData, Role};
+use super::ledger::{Count, Ledger};
+use super::listeners::{CLOSED, COUNTERS, Listening, TIMES, TRACE};
+use super::recorder::Recorder;
+use super::stack::{self, OpenZone};
+use crate::clock;
+use crate::event::{Clock, CounterValues, Details, Event, Loss, MAX_TEXT, Region, Work};
+use crate::sink::tracy::{HostZone, Pass};
+use crate::text::append_clipped;
+
+/// An open zone, which ends when this drops.
+#[derive(Default)]
+pub(crate) struct Entered {
+    in_tracy: Option<HostZone>,
+    /// Its number on the thread's stack, if its time is being taken.
+    measured: Option<NonZeroU64>,
+}
+
+impl Drop for Entered {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(number) = self.measured {
+            leave(number, self.in_tracy.take());
+        }
+    }
+}
+
+pub(crate) fn enter(kernel: &'static KernelData, details: &Details<'_>, role: Role) -> Entered {
+    let (recorder, is_counted) = (kernel.recorder, role == Role::Launch);
+    let listening = recorder.listeners.get();
+    if listening.any(CLOSED) || !kernel.passes_filter(listening, &details.facts.place) {
+        return leave_out(kernel, details, role, listening);
+    }
+    let pass = recorder.ask_tracy(listening);
+    if listening.any(TIMES) || (listening.any(COUNTERS) && pass.is_ok()) {
+        return measure(kernel, details, role, listening, pass);
+    }
+    // Tracy is the only listener, and reads its own clock.
+    let zone = pass.and_then(|pass| draw(pass, kernel, details, details.text));
+    if is_counted {
+        let in_tracy = zone.as_ref().map(drop).map_err(|&loss| loss);
+        recorder.settle(recorder.ledger(), in_tracy, false);
+    }
+    Entered {
+        in_tracy: zone.ok(),
+        measured: None,
+    }
+}
+
+/// A region is opened even so, since the pause may end inside it.
+#[inline]
+fn leave_out(
+    kernel: &'static KernelData,
+    details: &Details<'_>,
+    role: Role,
+    listening: Listening,
+) -> Entered {
+    let mut entered = Entered::default();
+    if role == Role::Launch {
+        kernel.recorder.ledger().count(Count::Filtered);
+    } else if role == Role::Region && listening.any(TIMES) {
+        entered.measured = open_idle_region(kernel, details);
+    }
+    entered
+}
+
+#[cold]
+fn open_idle_region(kernel: &'static KernelData, details: &Details<'_>) -> Option<NonZeroU64> {
+    stack::with(|stack, number| {
+        let fill = |zone: &mut OpenZone| zone.facts = details.facts;
+        let opened = stack.push(number, (kernel, Role::Region), details.region, fill);
+        opened.is_ok().then_some(number)
+    })?
+}
+
+#[inline]
+fn draw(
+    pass: Pass,
+    kernel: &'static KernelData,
+    details: &Details<'_>,
+    text: Option<&dyn fmt::Display>,
+) -> Result<HostZone, Loss> {
+    let location = *kernel.location.get().ok_or(Loss::NoViewer)?;
+    Ok(pass.begin(location, &kernel.info, &details.facts, text))
+}
+
+#[inline(never)]
+fn measure(
+    kernel: &'static KernelData,
+    details: &Details<'_>,
+    role: Role,
+    listening: Listening,
+    pass: Result<Pass, Loss>,
+) -> Entered {
+    let recorder = kernel.recorder;
+    let opened = stack::with(|stack, number| {
+        stack.wake_regions(recorder);
+        let mut in_tracy = None;
+        let zone = stack.push(number, (kernel, role), details.region, |zone| {
+            zone.facts = details.facts;
+            if role == Role::Enqueue {
+                zone.facts.work = Work::default();
+            }
+            let mut text = details.text;
+            if let Some(given) = text.filter(|_| listening.any(TRACE)) {
+                zone.text.reserve(MAX_TEXT);
+                append_clipped(&mut zone.text, given, MAX_TEXT);
+                text = Some(&zone.text);
+            }
+            let drawn = pass.and_then(|pass| draw(pass, kernel, details, text));
+            zone.in_tracy = drawn.map(|drawn| in_tracy = Some(drawn));
+        })?;
+        if listening.any(COUNTERS) && role.is_kernel() {
+            begin_counting(recorder, zone);
+        }
+        zone.start_ns = Some(clock::now_ns());
+        let measured = Some(number);
+        Ok(Entered { in_tracy, measured })
+    });
+    opened
+        .unwrap_or(Err(Loss::Reentrant))
+        .unwrap_or_else(|loss| {
+            if role == Role::Launch {
+                recorder.ledger().lose(loss);
+            }
+            Entered::default()
+        })
+}
+
+fn leave(number: NonZeroU64, in_tracy: Option<HostZone>) {
+    let end_ns = clock::now_ns();
+    stack::with(|stack, _| {
+        let (zone, track, own_ns) = stack.pop(number, end_ns)?;
+        let (recorder, start_ns) = (zone.kernel.recorder, zone.start_ns?);
+        let (listening, ledger) = (recorder.listeners.get(), recorder.ledger());
+        let counted = (listening.any(COUNTERS) && zone.role.is_kernel())
+            .then(|| end_counting(recorder, ledger, zone));
+        drop(in_tracy);
+        let event = Event {
+            kernel: &zone.kernel.info,
+            region: zone.region,
+            facts: &zone.facts,
+            track,
+            clock: Clock::Host,
+            start_ns,
+            duration_ns: end_ns.saturating_sub(start_ns),
+            own_ns,
+            launch_id: zone.launch_id,
+            text: &zone.text,
+            counters: counted.as_ref().unwrap_or(CounterValues::NONE),
+        };
+        if zone.role != Role::Call {
+            let is_taken = recorder.deliver(ledger, &event);
+            if zone.role == Role::Launch {
+                recorder.settle(ledger, zone.in_tracy, is_taken);
+            }
+        } else if listening.any(TRACE) {
+            ledger.add_to_trace(|batch| batch.add_event(&event));
+        }
+        Some(())
+    });
+}
+
+#[cold]
+fn begin_counting(recorder: &'static Recorder, zone: &mut OpenZone) {
+    let ledger = recorder.ledger();
+    let mut sampler = ledger.sampler.lock();
+    if sampler.is_none() && !ledger.is_shared {
+        let warn = |error| (recorder.warnings).add(format_args!("COUNTERS: {error}"));
+        *sampler = Some(recorder.counters.open().map_err(warn).unwrap_or_default());
+    }
+    zone.counts.clear();
+    sampler.iter().for_each(|it| it.begin(&mut zone.counts));
+}
+
+#[cold]
+fn end_counting(recorder: &Recorder, ledger: &Ledger, zone: &mut OpenZone) -> CounterValues {
+    match &*ledger.sampler.lock() {
+        Some(sampler) => sampler.end(&mut zone.counts),
+        None => zone.counts.clear(),
+    }
+    let (values, are_all_there) = recorder.counters.values(&zone.counts);
+    if !are_all_there {
+        ledger.count(Count::Uncounted);
+    }
+    let tracy = (recorder.tracy).filter(|_| zone.in_tracy.is_ok() && !values.is_empty());
+    if let Some(pass) = tracy.and_then(|tracy| tracy.admit().ok()) {
+        let kept = zone.text.len();
+        recorder.counters.describe(&zone.counts, &mut zone.text);
+        pass.show_counters(&zone.text[kept..]);
+        zone.text.truncate(kept);
+    }
+    values
+}
+
+/// The innermost of a profiler's regions that is open on this thread.
+pub(crate) fn open_region(recorder: &Recorder) -> Option<&'static Region> {
+    let is_measured = recorder.listeners.get().any(TIMES);
+    is_measured.then(|| stack::with(|stack, _| stack.open_region(recorder))?)?
+}

@@ -1,0 +1,66 @@
+//! Gives different kernels different names.
+//!
+//! Kernels that have the same name each get their identifier added, or failing that a hash.
+
+use foldhash::HashMap;
+
+use super::kernel_data::KernelData;
+
+/// Each name that any kernel has had, with the first kernel that had it.
+#[derive(Default)]
+pub(super) struct Names(HashMap<&'static str, &'static KernelData>);
+
+impl Names {
+    /// Finds a name for a new kernel. Gives the earlier kernels whose names changed because of it.
+    pub(super) fn add(&mut self, kernel: &'static KernelData) -> Vec<&'static KernelData> {
+        let mut renamed = Vec::new();
+        self.settle(kernel, &mut renamed);
+        let info = &kernel.info;
+        if info.distinct_name() != &*info.name {
+            info.renamed.get_or_init(|| info.distinct_name().into());
+        }
+        renamed
+    }
+
+    fn settle(&mut self, kernel: &'static KernelData, renamed: &mut Vec<&'static KernelData>) {
+        loop {
+            let name = kernel.info.distinct_name();
+            let holder = *self.0.entry(name).or_insert(kernel);
+            if std::ptr::eq(holder, kernel) {
+                return;
+            }
+            if holder.info.distinct_name() == name && self.lengthen(holder) {
+                renamed.push(holder);
+                self.settle(holder, renamed);
+            }
+            if !self.lengthen(kernel) {
+                return;
+            }
+        }
+    }
+
+    /// Moves a kernel on to its next name, if it has one left.
+    fn lengthen(&self, kernel: &KernelData) -> bool {
+        let info = &kernel.info;
+        if info.with_hash.get().is_some() {
+            return false;
+        }
+        if let Some(name) = with_identifier(kernel)
+            && info.with_identifier.set(name.into()).is_ok()
+        {
+            return true;
+        }
+        let short = Some(with_hash(kernel)).filter(|name| !self.0.contains_key(&**name));
+        let name = short.unwrap_or_else(|| format!("{} (#{:016x})", info.name, info.id));
+        info.with_hash.set(name.into()).is_ok()
+    }
+}
+
+pub(super) fn with_identifier(kernel: &KernelData) -> Option<String> {
+    let (name, identifier) = (&*kernel.info.name, kernel.origin.identifier.as_deref()?);
+    (!identifier.is_empty() && identifier != name).then(|| format!("{name} ({identifier})"))
+}
+
+pub(super) fn with_hash(kernel: &KernelData) -> String {
+    format!("{} (#{:08x})", kernel.info.name, kernel.info.id >> 32)
+}

@@ -1,0 +1,286 @@
+//! Hands each event to the outputs, and keeps count of what became of each launch.
+//!
+//! A recorder is never freed, because every `Kernel` points at it.
+
+use std::sync::Weak;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use once_cell::sync::OnceCell;
+use parking_lot::Mutex;
+
+use super::counters::CounterSets;
+use super::filter::PlaceFilter;
+use super::gauge::{Gauge, Gauges};
+use super::ledger::{self, Count, Ledger, Ledgers};
+use super::listeners::{GAP, Listeners, Listening, SINKS, STATISTICS, TRACE};
+use super::regions::Regions;
+use super::warnings::Warnings;
+use crate::clock;
+use crate::event::{Event, Interval, Loss, Tally, Track};
+use crate::process::{self, Inherited, PerProcess};
+use crate::sink::files::{Destinations, Files, Subject, Writer};
+use crate::sink::outlet::Outlets;
+use crate::sink::statistics::{Accumulator, Overview, Statistics};
+use crate::sink::tracy::{Pass, Tracy};
+
+/// Holds finished intervals that the outputs have not seen yet.
+pub(crate) trait Flush: Send + Sync {
+    fn flush(&self);
+}
+
+pub(crate) struct Recorder {
+    pub(crate) listeners: Listeners,
+    /// `None` if it is not built, or is turned off.
+    pub(super) tracy: Option<Tracy>,
+    pub(super) places: PlaceFilter,
+    pub(crate) counters: CounterSets,
+    pub(super) regions: Regions,
+    pub(crate) gauges: Gauges,
+    pub(super) outlets: Outlets,
+    pub(crate) warnings: Warnings,
+    pub(super) destinations: Destinations,
+    pub(super) gap: Inherited<Gap>,
+    pub(super) run: PerProcess<Run>,
+}
+
+/// What Tracy's viewer has been told about the launches that it lacks.
+#[derive(Default)]
+pub(super) struct Gap {
+    is_marked: bool,
+    reported: u64,
+}
+
+/// What a forked child does not take over from its parent.
+pub(super) struct Run {
+    pub(super) ledgers: Ledgers,
+    /// The files, until the writer takes them.
+    files: Mutex<Option<Files>>,
+    pub(super) writer: Mutex<Option<Writer>>,
+    pub(super) queues: Mutex<Vec<Weak<dyn Flush>>>,
+    pub(super) is_closed: AtomicBool,
+    /// Held while the run is being closed, so that the process does not end in the middle.
+    pub(super) closing: parking_lot::ReentrantMutex<()>,
+    start_ns: u64,
+    taken: Mutex<Taken>,
+    frames: OnceCell<Track>,
+}
+
+/// All that `take_statistics` has taken out of the ledgers.
+#[derive(Default)]
+struct Taken {
+    accumulator: Accumulator,
+    overview: Overview,
+}
+
+impl Run {
+    pub(super) fn new(files: Files) -> Self {
+        Self {
+            ledgers: Ledgers::new(files.trace),
+            files: Mutex::new(Some(files)),
+            writer: Mutex::default(),
+            queues: Mutex::default(),
+            is_closed: AtomicBool::new(false),
+            closing: Default::default(),
+            start_ns: clock::now_ns(),
+            taken: Mutex::default(),
+            frames: OnceCell::new(),
+        }
+    }
+}
+
+impl Recorder {
+    /// This process's run. A forked child starts its own when it first needs one.
+    pub(super) fn run(&'static self) -> &'static Run {
+        let run = (self.run).get_or_init(|| Run::new(Files::new(&self.destinations)));
+        let files = run.files.lock().take();
+        if let Some(files) = files {
+            let _closing = run.closing.lock();
+            *run.writer.lock() = Some(Writer::start(files, self));
+        }
+        run
+    }
+
+    /// The calling thread's ledger.
+    #[inline]
+    pub(super) fn ledger(&'static self) -> &'static Ledger {
+        let owner = std::ptr::from_ref(self).addr();
+        ledger::latest(owner).unwrap_or_else(|| {
+            std::hint::cold_path();
+            self.run().ledgers.lease(owner)
+        })
+    }
+
+    /// Hands an event to every output but Tracy, and says whether any took it.
+    #[inline]
+    pub(super) fn deliver(&self, ledger: &Ledger, event: &Event<'_>) -> bool {
+        let listening = self.listeners.get();
+        if listening.any(STATISTICS) {
+            ledger.statistics.lock().record(event);
+        }
+        if listening.any(TRACE) {
+            ledger.add_to_trace(|batch| batch.add_event(event));
+        }
+        let in_sink = listening.any(SINKS) && self.call_sinks(Interval(*event));
+        in_sink || listening.any(STATISTICS | TRACE)
+    }
+
+    fn call_sinks(&self, interval: Interval<'_>) -> bool {
+        let call = |sink: &dyn crate::sink::Sink| match interval.0.kernel.is_region {
+            true => sink.region(&interval),
+            false => sink.interval(&interval),
+        };
+        let any_works = self.outlets.call(call, |warning| self.warn(warning));
+        if !any_works {
+            self.listeners.set(SINKS, false);
+        }
+        any_works
+    }
+
+    /// Counts a finished launch, by whether Tracy took it and whether any other output did.
+    #[inline]
+    pub(super) fn settle(&self, ledger: &Ledger, in_tracy: Result<(), Loss>, elsewhere: bool) {
+        match in_tracy {
+            Err(loss) if !elsewhere => return ledger.lose(loss),
+            Err(_) if self.tracy.is_some() => ledger.count(Count::NotInTracy),
+            _ => {}
+        }
+        ledger.count(Count::Recorded);
+    }
+
+    /// Asks whether Tracy takes a zone now, and keeps its viewer informed of the gaps.
+    #[inline]
+    pub(super) fn ask_tracy(&self, listening: Listening) -> Result<Pass, Loss> {
+        let tracy = self.tracy.ok_or(Loss::NoViewer)?;
+        let answer = tracy.admit();
+        self.follow_gap(listening, answer.is_err());
+        answer
+    }
+
+    #[inline]
+    pub(super) fn follow_gap(&self, listening: Listening, is_refused: bool) {
+        if is_refused != listening.any(GAP) {
+            self.mark_gap(is_refused);
+        }
+    }
+
+    #[cold]
+    fn mark_gap(&self, begins: bool) {
+        let Some(tracy) = self.tracy.filter(|tracy| begins || tracy.is_flowing()) else {
+            return;
+        };
+        self.gap.write(|gap| {
+            if self.listeners.set(GAP, begins).any(GAP) == begins {
+                return;
+            }
+            if begins {
+                gap.is_marked = tracy.begin_gap();
+                return;
+            }
+            if gap.is_marked {
+                tracy.end_gap();
+            }
+            let tally = self.run.get().map(|run| run.ledgers.tally());
+            let missing = tally.map_or(0, |tally| tally.missing_from_tracy());
+            let new = missing.saturating_sub(std::mem::replace(&mut gap.reported, missing));
+            if new > 0 {
+                tracy.warn(&format!(
+                    "{new} launches are missing before this point, because the viewer was absent or behind"
+                ));
+            }
+        });
+    }
+
+    pub(crate) fn end_frame(&'static self) {
+        if let Some(pass) = self.tracy.and_then(|tracy| tracy.admit().ok()) {
+            pass.end_frame();
+        }
+        let Some((frame, end_ns)) = self.listeners.end_frame() else {
+            return;
+        };
+        let ledger = self.ledger();
+        ledger.count(Count::Frames);
+        if self.listeners.get().any(TRACE) {
+            let track = (self.run().frames).get_or_init(|| Track::new(|_| "frames".into(), None));
+            ledger.add_to_trace(|it| it.add_frame(track, frame.number, frame.start_ns..end_ns));
+        }
+    }
+
+    pub(crate) fn change_memory(&'static self, gauge: &'static Gauge, change: impl Fn(u64) -> u64) {
+        let bytes = gauge.change(change);
+        if let Some(pass) = self.tracy.and_then(|tracy| tracy.admit().ok()) {
+            pass.plot_memory(&gauge.plot, &gauge.name, bytes);
+        }
+        if self.listeners.get().any(TRACE) {
+            let now_ns = clock::now_ns();
+            (self.ledger()).add_to_trace(|batch| batch.add_memory(&gauge.name, now_ns, bytes));
+        }
+    }
+
+    /// Has `queue` flushed when the run closes, if it still exists then.
+    pub(crate) fn flush_at_finish(&'static self, queue: Weak<dyn Flush>) {
+        let mut queues = self.run().queues.lock();
+        if queues.len() == queues.capacity() {
+            queues.retain(|queue| queue.strong_count() > 0);
+        }
+        queues.push(queue);
+    }
+
+    pub(super) fn tally(&self) -> Tally {
+        let run = self.run.get();
+        run.map(|run| run.ledgers.tally()).unwrap_or_default()
+    }
+
+    pub(crate) fn statistics(&'static self) -> Statistics {
+        self.snapshot(self.run().is_closed.load(Relaxed))
+    }
+
+    pub(crate) fn take_statistics(&'static self) -> Statistics {
+        let run = self.run();
+        let (mut taken, mut recent) = (run.taken.lock(), Accumulator::default());
+        for ledger in run.ledgers.all() {
+            let accumulator = std::mem::take(&mut *ledger.statistics.lock());
+            recent.merge(&accumulator);
+        }
+        taken.accumulator.merge(&recent);
+        let now = self.overview(run, true);
+        let before = std::mem::replace(&mut taken.overview, now.clone());
+        recent.into_statistics(Overview {
+            tally: now.tally.since(&before.tally),
+            wall_ns: now.wall_ns.saturating_sub(before.wall_ns),
+            frames: now.frames - before.frames,
+            ..now
+        })
+    }
+
+    fn overview(&self, run: &Run, takes: bool) -> Overview {
+        Overview {
+            tally: run.ledgers.tally(),
+            complete: true,
+            program: process::program_name(),
+            pid: std::process::id(),
+            wall_ns: clock::now_ns().saturating_sub(run.start_ns),
+            frames: run.ledgers.total(Count::Frames),
+            memory: self.gauges.read(takes),
+        }
+    }
+}
+
+impl Subject for Recorder {
+    fn snapshot(&'static self, is_complete: bool) -> Statistics {
+        let (run, mut merged) = (self.run(), Accumulator::default());
+        let taken = run.taken.lock();
+        merged.merge(&taken.accumulator);
+        for ledger in run.ledgers.all() {
+            merged.merge_in_pieces(&ledger.statistics);
+        }
+        drop(taken);
+        merged.into_statistics(Overview {
+            complete: is_complete,
+            ..self.overview(run, false)
+        })
+    }
+
+    fn warn(&self, message: String) {
+        self.warnings.add(message);
+    }
+}

@@ -1,0 +1,267 @@
+//! The zones that are open on a thread, which give regions their launches and launches their self time.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::num::NonZeroU64;
+
+use foldhash::HashMap;
+use once_cell::unsync::OnceCell;
+
+use super::counters::Counts;
+use super::kernel_data::{KernelData, Role};
+use super::recorder::Recorder;
+use super::regions::MAX_REGIONS;
+use crate::event::{Facts, Loss, Region, Track};
+
+/// Only guards that are leaked come near this.
+const MAX_OPEN_ZONES: usize = 65_536;
+
+pub(super) struct OpenZone {
+    pub(super) number: NonZeroU64,
+    pub(super) kernel: &'static KernelData,
+    pub(super) role: Role,
+    pub(super) facts: Facts,
+    /// The region of its event.
+    pub(super) region: Option<&'static Region>,
+    /// The region of what is launched inside it.
+    inside: Option<&'static Region>,
+    /// `None` for a region that was opened during a pause, until something is launched in it.
+    pub(super) start_ns: Option<u64>,
+    /// The time of the launches inside it.
+    nested_ns: u64,
+    pub(super) launch_id: u64,
+    pub(super) in_tracy: Result<(), Loss>,
+    /// Whether it is on the thread's second track, because it overlaps a zone that it is not inside.
+    is_aside: bool,
+    pub(super) text: String,
+    pub(super) counts: Vec<Option<Counts>>,
+}
+
+#[derive(Default)]
+pub(super) struct Stack {
+    /// Those from `depth` on are closed, and lend their memory to the next zones.
+    zones: Vec<OpenZone>,
+    depth: usize,
+    tracks: [OnceCell<Track>; 2],
+    /// Nodes of the tree, by the addresses of the parent and the name, so that no lock is needed.
+    known_regions: HashMap<(usize, usize), Option<&'static Region>>,
+}
+
+/// A stack, and what must outlast it.
+struct Thread {
+    stack: Option<Stack>,
+    next_number: NonZeroU64,
+    is_ending: bool,
+}
+
+/// Frees the stack when its thread ends.
+struct Sweeper;
+
+thread_local! {
+    /// It has no destructor, so that a guard in another thread-local still finds it.
+    static THREAD: RefCell<ManuallyDrop<Thread>> = const {
+        RefCell::new(ManuallyDrop::new(Thread { stack: None, next_number: NonZeroU64::MIN, is_ending: false }))
+    };
+    static SWEEPER: Sweeper = const { Sweeper };
+}
+
+impl Drop for Sweeper {
+    fn drop(&mut self) {
+        THREAD.with(|thread| {
+            thread
+                .try_borrow_mut()
+                .map(|mut it| it.is_ending = true)
+                .ok()
+        });
+        with(|_, _| ());
+    }
+}
+
+/// Lends out the calling thread's stack, with the number for a new zone. `None` means that it is lent
+/// out already, because a sink or a text has called back into the profiler.
+#[inline]
+pub(super) fn with<R>(act: impl FnOnce(&mut Stack, NonZeroU64) -> R) -> Option<R> {
+    THREAD.with(|thread| {
+        let thread = &mut **thread.try_borrow_mut().ok()?;
+        let stack = thread.stack.get_or_insert_with(|| {
+            std::hint::cold_path();
+            let _ = SWEEPER.try_with(|_| ());
+            Stack::default()
+        });
+        thread.next_number = thread.next_number.saturating_add(1);
+        let result = act(stack, thread.next_number);
+        if thread.is_ending && stack.depth == 0 {
+            thread.stack = None;
+        }
+        Some(result)
+    })
+}
+
+impl Stack {
+    /// The innermost open zone of one profiler.
+    #[inline]
+    pub(super) fn innermost(&mut self, recorder: &Recorder) -> Option<&mut OpenZone> {
+        innermost(&mut self.zones[..self.depth], recorder)
+    }
+
+    #[inline]
+    pub(super) fn open_region(&mut self, recorder: &Recorder) -> Option<&'static Region> {
+        self.innermost(recorder)?.inside
+    }
+
+    /// Opens a zone whose clock has not started. `given` is its region, if not the open one. `fill` may
+    /// panic, and the zone is then not open.
+    #[inline]
+    pub(super) fn push(
+        &mut self,
+        number: NonZeroU64,
+        (kernel, mut role): (&'static KernelData, Role),
+        given: Option<&'static Region>,
+        fill: impl FnOnce(&mut OpenZone),
+    ) -> Result<&mut OpenZone, Loss> {
+        let mut region = given.or_else(|| self.open_region(kernel.recorder));
+        if role == Role::Region {
+            match self.child_region(region, kernel) {
+                Some(child) => region = Some(child),
+                None => role = Role::Call,
+            }
+        }
+        if self.depth == self.zones.len() {
+            self.grow(kernel)?;
+        }
+        let zone = &mut self.zones[self.depth];
+        (zone.number, zone.kernel, zone.role) = (number, kernel, role);
+        (zone.region, zone.inside) = (region, region);
+        (zone.start_ns, zone.nested_ns, zone.launch_id, zone.is_aside) = (None, 0, 0, false);
+        zone.text.clear();
+        fill(zone);
+        self.depth += 1;
+        Ok(&mut self.zones[self.depth - 1])
+    }
+
+    #[cold]
+    fn grow(&mut self, kernel: &'static KernelData) -> Result<(), Loss> {
+        if self.zones.len() == MAX_OPEN_ZONES {
+            return Err(Loss::Capacity);
+        }
+        self.zones.push(OpenZone {
+            number: NonZeroU64::MIN,
+            kernel,
+            role: Role::Call,
+            facts: Facts::default(),
+            region: None,
+            inside: None,
+            start_ns: None,
+            nested_ns: 0,
+            launch_id: 0,
+            in_tracy: Ok(()),
+            is_aside: false,
+            text: String::new(),
+            counts: Vec::new(),
+        });
+        Ok(())
+    }
+
+    fn child_region(
+        &mut self,
+        parent: Option<&'static Region>,
+        name: &'static KernelData,
+    ) -> Option<&'static Region> {
+        if self.known_regions.len() >= MAX_REGIONS {
+            self.known_regions.clear();
+        }
+        let parent_address = parent.map_or(0, |parent| std::ptr::from_ref(parent).addr());
+        let key = (parent_address, std::ptr::from_ref(name).addr());
+        let find = || name.recorder.regions.child(parent, &name.info);
+        *self.known_regions.entry(key).or_insert_with(find)
+    }
+
+    /// Starts the clocks of the regions that were opened during a pause, since they have launches now.
+    #[inline]
+    pub(super) fn wake_regions(&mut self, recorder: &Recorder) {
+        if (self.innermost(recorder)).is_some_and(|zone| zone.start_ns.is_none()) {
+            std::hint::cold_path();
+            let now_ns = crate::clock::now_ns();
+            for zone in &mut self.zones[..self.depth] {
+                if zone.is_of(recorder) {
+                    zone.start_ns.get_or_insert(now_ns);
+                }
+            }
+        }
+    }
+
+    /// Closes the zone with this number at `end_ns`. Gives it, its track and its self time.
+    #[inline]
+    pub(super) fn pop(
+        &mut self,
+        number: NonZeroU64,
+        end_ns: u64,
+    ) -> Option<(&mut OpenZone, &Track, u64)> {
+        let at = (self.zones[..self.depth].iter()).rposition(|zone| zone.number == number)?;
+        self.depth -= 1;
+        let alone_until_ns = match at < self.depth {
+            true => self.take_out(at).unwrap_or(end_ns),
+            false => end_ns,
+        };
+        let (open, [zone, ..]) = self.zones.split_at_mut(self.depth) else {
+            return None;
+        };
+        let alone_ns = alone_until_ns.saturating_sub(zone.start_ns.unwrap_or(end_ns));
+        if let Some(parent) = innermost(&mut open[..at], zone.kernel.recorder) {
+            parent.nested_ns += match zone.role.is_kernel() {
+                true => alone_ns,
+                false => zone.nested_ns,
+            };
+        }
+        let track = self.tracks[usize::from(zone.is_aside)].get_or_init(thread_track);
+        let own_ns = alone_ns.saturating_sub(zone.nested_ns);
+        Some((zone, track, own_ns))
+    }
+
+    /// Moves a zone that closes out of order past those that were opened after it, which take its place.
+    /// Gives the time at which the first of them began.
+    #[cold]
+    fn take_out(&mut self, at: usize) -> Option<u64> {
+        self.zones[at..=self.depth].rotate_left(1);
+        let closed = &self.zones[self.depth];
+        let (recorder, was_aside) = (closed.kernel.recorder, closed.is_aside);
+        let mut inside = innermost(&mut self.zones[..at], recorder).and_then(|zone| zone.inside);
+        let mut first_start_ns = None;
+        for later in at..self.depth {
+            self.zones[later].is_aside = !was_aside;
+            let OpenZone { kernel, role, .. } = self.zones[later];
+            if !self.zones[later].is_of(recorder) {
+                continue;
+            }
+            if role == Role::Region {
+                inside = self
+                    .child_region(inside, kernel)
+                    .or(self.zones[later].region);
+                self.zones[later].region = inside;
+            }
+            self.zones[later].inside = inside;
+            first_start_ns = first_start_ns.or(self.zones[later].start_ns);
+        }
+        first_start_ns
+    }
+}
+
+impl OpenZone {
+    #[inline]
+    fn is_of(&self, recorder: &Recorder) -> bool {
+        std::ptr::eq(self.kernel.recorder, recorder)
+    }
+}
+
+#[inline]
+fn innermost<'a>(zones: &'a mut [OpenZone], recorder: &Recorder) -> Option<&'a mut OpenZone> {
+    zones.iter_mut().rfind(|zone| zone.is_of(recorder))
+}
+
+#[cold]
+fn thread_track() -> Track {
+    // A thread that is being torn down may have lost its handle.
+    let name = SWEEPER.try_with(|_| std::thread::current().name().map(str::to_owned));
+    let name = name.ok().flatten();
+    Track::new(|id| name.unwrap_or_else(|| format!("thread {id}")), None)
+}

@@ -1,0 +1,78 @@
+//! Stands in for Tracy where it is not built. It never starts, so none of these types has a value.
+
+use std::convert::Infallible;
+use std::fmt::Display;
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::event::{Counter, Facts, KernelInfo, Loss, Shape, Track};
+
+pub(crate) const IS_BUILT: bool = false;
+
+/// Declares types without values, and methods on them that can never be called.
+macro_rules! absent {
+    ($($type:ident { $(fn $name:ident($($argument:ty),*) $(-> $result:ty)?;)* })*) => {$(
+        #[derive(Clone, Copy)]
+        pub(crate) struct $type(Infallible);
+
+        impl $type {$(
+            pub(crate) fn $name(self $(, _: $argument)*) $(-> $result)? {
+                match self.0 {}
+            }
+        )*}
+    )*};
+}
+
+type Warn<'a> = &'a dyn Fn(String);
+
+absent! {
+    Tracy {
+        fn wait_for_viewer(Duration) -> bool;
+        fn is_flowing() -> bool;
+        fn admit() -> Result<Pass, Loss>;
+        fn would_admit() -> Result<(), Loss>;
+        fn expect_exit();
+        fn warn(&str);
+        fn describe(&str);
+        fn begin_gap() -> bool;
+        fn end_gap();
+        fn gpu_track(&Pass, &Track, u64) -> Option<GpuTrack>;
+        fn location(&str, Option<&Published>, &str, u32) -> Location;
+        fn begin_load(&str) -> Option<HostZone>;
+        fn publish(Option<&Path>, &str, &[u8], Warn<'_>) -> Option<io::Result<&'static Published>>;
+        fn announce(&'static Published, u32, Warn<'_>);
+    }
+    Pass {
+        fn begin(Location, &'static KernelInfo, &Facts, Option<&dyn Display>) -> HostZone;
+        fn show_counters(&str);
+        fn end_frame();
+        fn plot_memory(&'static MemoryPlot, &str, u64);
+        fn plot_counter(Location, Counter, u64);
+    }
+    Location {
+        fn is_overflow() -> bool;
+    }
+    GpuTrack {
+        fn send(Pass, Location, &Shape, Range<u64>);
+    }
+    Published {}
+}
+
+pub(crate) struct HostZone(Infallible);
+
+impl Drop for HostZone {
+    fn drop(&mut self) {
+        match self.0 {}
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct MemoryPlot(());
+
+impl Tracy {
+    pub(crate) fn start(_backlog: u64) -> Option<Self> {
+        None
+    }
+}

@@ -1,0 +1,135 @@
+//! Copies of events, which wait to be formatted.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::event::{Clock, CounterValues, Event, Facts, KernelInfo, Region, Track};
+
+/// A batch is full at this many entries, or this many bytes of text. That is about 1 MiB.
+const MAX_ENTRIES: usize = 4096;
+const MAX_TEXT_BYTES: usize = 128 * 1024;
+
+pub(super) enum Entry {
+    /// A track's id and its name, before its first event.
+    Track(u64, Range<usize>),
+    /// Those of the slice that follows.
+    Counters(CounterValues),
+    Slice(Slice),
+    Frame {
+        track: u64,
+        number: u64,
+        times_ns: Range<u64>,
+    },
+    Memory {
+        name: &'static str,
+        at_ns: u64,
+        bytes: u64,
+    },
+}
+
+/// An [`Event`] that borrows nothing.
+pub(super) struct Slice {
+    pub(super) kernel: &'static KernelInfo,
+    pub(super) region: Option<&'static Region>,
+    pub(super) facts: Facts,
+    pub(super) track: u64,
+    pub(super) clock: Clock,
+    pub(super) start_ns: u64,
+    pub(super) duration_ns: u64,
+    pub(super) launch_id: u64,
+    pub(super) text: Range<usize>,
+}
+
+/// The default one has no room at all.
+#[derive(Default)]
+pub(crate) struct Batch {
+    trace_id: usize,
+    pub(super) entries: Vec<Entry>,
+    /// What the entries' ranges point into.
+    pub(super) text: String,
+}
+
+impl Batch {
+    pub(super) fn new(trace_id: usize) -> Self {
+        Self {
+            trace_id,
+            // The last event may bring its track, its counters and its text.
+            entries: Vec::with_capacity(MAX_ENTRIES + 2),
+            text: String::with_capacity(2 * MAX_TEXT_BYTES),
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn is_full(&self) -> bool {
+        self.entries.len() + 2 >= self.entries.capacity() || self.text.len() >= MAX_TEXT_BYTES
+    }
+
+    #[inline]
+    pub(super) fn is_half_full(&self) -> bool {
+        self.entries.len() >= MAX_ENTRIES / 2 || self.text.len() >= MAX_TEXT_BYTES / 2
+    }
+
+    /// How many events there are from the entry at `first` on.
+    pub(super) fn events_from(&self, first: usize) -> u64 {
+        let is_event = |entry: &&Entry| !matches!(entry, Entry::Track(..) | Entry::Counters(_));
+        self.entries[first..].iter().filter(is_event).count() as u64
+    }
+
+    #[inline]
+    pub(crate) fn add_event(&mut self, event: &Event<'_>) {
+        let track = self.name_once(event.track);
+        if !event.counters.is_empty() {
+            self.entries.push(Entry::Counters(*event.counters));
+        }
+        let text = self.keep(event.text);
+        self.entries.push(Entry::Slice(Slice {
+            kernel: event.kernel,
+            region: event.region,
+            facts: *event.facts,
+            track,
+            clock: event.clock,
+            start_ns: event.start_ns,
+            duration_ns: event.duration_ns,
+            launch_id: event.launch_id,
+            text,
+        }));
+    }
+
+    pub(crate) fn add_frame(&mut self, track: &Track, number: u64, times_ns: Range<u64>) {
+        let track = self.name_once(track);
+        self.entries.push(Entry::Frame {
+            track,
+            number,
+            times_ns,
+        });
+    }
+
+    pub(crate) fn add_memory(&mut self, name: &'static str, at_ns: u64, bytes: u64) {
+        self.entries.push(Entry::Memory { name, at_ns, bytes });
+    }
+
+    /// Gives the track's id. A thread that alternates between traces is named again, which does no harm.
+    #[inline]
+    fn name_once(&mut self, track: &Track) -> u64 {
+        if track.named_in_trace.load(Relaxed) != self.trace_id {
+            std::hint::cold_path();
+            track.named_in_trace.store(self.trace_id, Relaxed);
+            let name = self.keep(&track.name);
+            self.entries.push(Entry::Track(track.id, name));
+        }
+        track.id
+    }
+
+    #[inline]
+    fn keep(&mut self, text: &str) -> Range<usize> {
+        let start = self.text.len();
+        if !text.is_empty() {
+            self.text.push_str(text);
+        }
+        start..self.text.len()
+    }
+}

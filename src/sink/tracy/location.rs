@@ -1,0 +1,228 @@
+//! Static source locations, interned by content for the whole process.
+//!
+//! The server fetches a location late, by its address, so none is ever freed. It crashes past
+//! 32,765 of them, so there are limits, which leave some to the application's own zones.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, CString};
+use std::sync::atomic::AtomicU64;
+
+use once_cell::sync::{Lazy, OnceCell};
+use tracy_client::sys::___tracy_source_location_data as Raw;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::gate::{Tracy, count_below};
+use crate::event::Shape;
+use crate::process::Inherited;
+use crate::text::{clip, printable};
+
+const MAX_KERNELS: u64 = 28_000;
+const MAX_SHAPES: u64 = 2_000;
+/// A kernel that runs on both the host and a device takes two locations if one has no name.
+const MAX_NAMELESS: u64 = 1_000;
+
+/// The most bytes of a name that Tracy is given. A longer string can abort the program.
+pub(super) const MAX_NAME: usize = 1024;
+
+#[derive(PartialEq, Eq, Hash)]
+struct Content {
+    function: CString,
+    file: CString,
+    line: u32,
+}
+
+struct Interned {
+    /// It has no name if that would repeat the function, which the viewer would then show twice.
+    for_host: Option<Raw>,
+    named: Raw,
+    is_overflow: bool,
+    label: CString,
+    content: Content,
+    plot: OnceCell<CString>,
+}
+
+// SAFETY: the pointers lead to the strings beside them, which never change or drop.
+unsafe impl Sync for Interned {}
+
+static INTERNED: Lazy<Inherited<HashMap<&Content, Location>>> =
+    Lazy::new(|| Inherited::new(HashMap::new()));
+
+/// A location that Tracy can be given at any time.
+#[derive(Clone, Copy)]
+pub(crate) struct Location(&'static Interned);
+
+impl Tracy {
+    /// The one location of this content, or the overflow location once there are too many. Tracy opens
+    /// any path that it is given, so `file` is the path of one of our copies, or is in angle brackets.
+    pub(super) fn intern(self, name: &str, file: String, line: u32) -> Location {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        static OVERFLOW: Lazy<Location> = Lazy::new(|| Location::of_our_own(OVERFLOW_NAME));
+        let content = Content {
+            function: c_string(shortened(name)),
+            file: c_string(file),
+            line,
+        };
+        let colour = colour(name);
+        Location::intern(content, colour, || count_below(&COUNT, MAX_KERNELS)).unwrap_or(*OVERFLOW)
+    }
+}
+
+const OVERFLOW_NAME: &str = "(too many kernels)";
+const OUR_FILE: &CStr = c"<kernelscope>";
+
+impl Location {
+    /// For one of the few zones that kernelscope adds by itself.
+    pub(super) fn of_our_own(name: &'static str) -> Self {
+        let content = Content {
+            function: c_string(name.to_owned()),
+            file: OUR_FILE.into(),
+            line: 0,
+        };
+        Self::leak(content, colour(name), name == OVERFLOW_NAME)
+    }
+
+    /// For the GPU zone that lies inside a kernel's and names its shape, unless there are too many.
+    pub(super) fn of_shape(self, shape: &Shape) -> Option<Self> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let kernel = &self.0.content;
+        let content = Content {
+            function: c_string(format!("{} {shape}", kernel.function.to_string_lossy())),
+            file: kernel.file.clone(),
+            line: kernel.line,
+        };
+        let has_room = || !self.is_overflow() && count_below(&COUNT, MAX_SHAPES);
+        Self::intern(content, self.0.named.color, has_room)
+    }
+
+    fn intern(content: Content, colour: u32, has_room: impl FnOnce() -> bool) -> Option<Self> {
+        INTERNED.write(|interned| match interned.get(&content) {
+            Some(&known) => Some(known),
+            None => has_room().then(|| {
+                let location = Self::leak(content, colour, false);
+                interned.insert(&location.0.content, location);
+                location
+            }),
+        })
+    }
+
+    fn leak(content: Content, colour: u32, is_overflow: bool) -> Self {
+        static NAMELESS: AtomicU64 = AtomicU64::new(0);
+        let label = c_string(distinctive_first(&content.function.to_string_lossy()));
+        let named = Raw {
+            name: label.as_ptr(),
+            function: content.function.as_ptr(),
+            file: content.file.as_ptr(),
+            line: content.line,
+            color: colour,
+        };
+        let is_nameless = label == content.function && count_below(&NAMELESS, MAX_NAMELESS);
+        let name = std::ptr::null();
+        Self(Box::leak(Box::new(Interned {
+            for_host: is_nameless.then_some(Raw { name, ..named }),
+            named,
+            is_overflow,
+            label,
+            content,
+            plot: OnceCell::new(),
+        })))
+    }
+
+    /// Whether this location is shared by all the kernels that came too late for their own.
+    #[inline]
+    pub(crate) fn is_overflow(self) -> bool {
+        self.0.is_overflow
+    }
+
+    #[inline]
+    pub(super) fn for_host(self) -> &'static Raw {
+        self.0.for_host.as_ref().unwrap_or(&self.0.named)
+    }
+
+    #[inline]
+    pub(super) fn for_gpu(self) -> u64 {
+        std::ptr::from_ref(&self.0.named).expose_provenance() as u64
+    }
+
+    /// The name of this kernel's plot. The first call makes it from the label.
+    pub(super) fn plot_name(self, make: impl FnOnce(&str) -> CString) -> &'static CStr {
+        let label = self.0.label.to_str().unwrap_or_default();
+        let distinctive = label.split(" | ").next().unwrap_or(label);
+        self.0.plot.get_or_init(|| make(distinctive))
+    }
+}
+
+pub(super) fn c_string(text: String) -> CString {
+    CString::new(text).expect("printable text and the paths of real files hold no NUL")
+}
+
+/// What a zone of the kernel called `name` is labelled.
+pub(super) fn label(name: &str) -> String {
+    distinctive_first(&shortened(name))
+}
+
+/// A name that Tracy can take. A long one keeps both its ends, and a hash that keeps it distinct.
+pub(super) fn shortened(name: &str) -> String {
+    if name.len() <= MAX_NAME {
+        return printable(name, MAX_NAME);
+    }
+    let head = printable(clip(name, MAX_NAME / 2), MAX_NAME);
+    let tail = &name[name.ceil_char_boundary(name.len() - MAX_NAME / 3)..];
+    let hash = xxh3_64(name.as_bytes()) as u32;
+    format!("{head}...#{hash:08x}...{}", printable(tail, MAX_NAME))
+}
+
+/// The viewer clips labels on the right, and searches nothing else. So IREE's `main_dispatch_3_matmul`
+/// becomes `matmul #3 | main_dispatch_3_matmul`.
+fn distinctive_first(name: &str) -> String {
+    let distinctive = name.match_indices("_dispatch_").find_map(|(at, marker)| {
+        let (number, rest) = name[at + marker.len()..].split_once('_')?;
+        let is_iree = number.parse::<u32>().is_ok() && !rest.is_empty();
+        is_iree.then(|| format!("{rest} #{number} | {name}"))
+    });
+    distinctive.unwrap_or_else(|| name.to_owned())
+}
+
+/// A colour whose hue depends on the name alone. It is never grey, dark or pale.
+fn colour(name: &str) -> u32 {
+    const LOW: u32 = 0x48;
+    const SPAN: u32 = 0x78;
+    // The hue goes round a hexagon, on each side of which one channel rises or falls.
+    let hue = (xxh3_64(name.as_bytes()) % u64::from(6 * SPAN)) as u32;
+    let channel = |offset: u32| {
+        let at = (hue + offset * SPAN) % (6 * SPAN);
+        LOW + at.min((4 * SPAN).saturating_sub(at)).min(SPAN)
+    };
+    channel(2) << 16 | channel(0) << 8 | channel(4)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{colour, label};
+
+    #[test]
+    fn labels_put_the_distinctive_part_of_iree_names_first() {
+        assert_eq!(
+            label("main_dispatch_3_matmul_32x384_f32"),
+            "matmul_32x384_f32 #3 | main_dispatch_3_matmul_32x384_f32"
+        );
+        let nested = label("a_dispatch_b_dispatch_12_add_dispatch_x");
+        assert!(nested.starts_with("add_dispatch_x #12 | "), "{nested}");
+        for plain in [
+            "softmax",
+            "main_dispatch_3",
+            "main_dispatch_3_",
+            "_dispatch_x_y",
+        ] {
+            assert_eq!(label(plain), plain);
+        }
+    }
+
+    #[test]
+    fn every_colour_is_as_far_from_grey() {
+        for name in 0..2_000 {
+            let mut channels = colour(&name.to_string()).to_be_bytes();
+            channels.sort_unstable();
+            assert_eq!((channels[1], channels[3]), (0x48, 0xc0));
+        }
+    }
+}

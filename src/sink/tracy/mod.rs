@@ -1,0 +1,30 @@
+//! Tracy, as one of the outputs. This is the only code that calls it.
+//!
+//! Everything is sent with a [`Pass`], which the gate gives out while Tracy can take more.
+
+mod cache;
+mod excerpt;
+mod gate;
+mod gpu;
+#[cfg_attr(
+    not(all(target_os = "linux", target_env = "gnu")),
+    path = "no_guard.rs"
+)]
+mod guard;
+mod host;
+mod location;
+mod notices;
+mod program_path;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod sockets;
+mod sources;
+mod state;
+
+pub(crate) use gate::{Pass, Tracy};
+pub(crate) use gpu::GpuTrack;
+pub(crate) use host::HostZone;
+pub(crate) use location::Location;
+pub(crate) use notices::MemoryPlot;
+pub(crate) use sources::Published;
+
+pub(crate) const IS_BUILT: bool = true;
