@@ -7,7 +7,7 @@ use anyhow::Result;
 use kernelscope::executable::{Executable, Export};
 use kernelscope::{Kernel, Profiler};
 
-use crate::device::Device;
+use crate::device::{Allocation, Device};
 use crate::plan::{ARENA_LEN, Op, Plan, RESULT};
 use crate::weights::Weights;
 
@@ -17,6 +17,7 @@ pub struct Cpu<'a> {
     weights: &'a [f32],
     arena: Vec<f32>,
     kernels: [Kernel; 6],
+    _buffers: [Allocation; 2],
 }
 
 impl<'a> Cpu<'a> {
@@ -32,6 +33,8 @@ impl<'a> Cpu<'a> {
             weights: weights.data(),
             arena: vec![0.0; ARENA_LEN],
             kernels: Op::NAMES.map(|name| kernels.by_name(name)),
+            _buffers: [weights.data().len(), ARENA_LEN]
+                .map(|floats| Allocation::new(profiler, "host memory", floats)),
         }
     }
 }

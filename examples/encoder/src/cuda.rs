@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use cudarc::driver::{
     CudaContext, CudaFunction, CudaSlice, CudaStream, DeviceRepr, LaunchConfig, PushKernelArg, sys,
 };
-use encoder::{ARENA_LEN, Device, Op, Plan, RESULT, Weights};
+use encoder::{ARENA_LEN, Allocation, Device, Op, Plan, RESULT, Weights};
 use kernelscope::device::cuda::CudaTimer;
 use kernelscope::executable::Executable;
 use kernelscope::{Kernel, Profiler};
@@ -21,6 +21,7 @@ pub struct Cuda {
     arena: CudaSlice<f32>,
     kernels: [Kernel; 6],
     timer: CudaTimer,
+    _buffers: [Allocation; 2],
 }
 
 #[repr(transparent)]
@@ -49,6 +50,8 @@ impl Cuda {
             arena: stream.alloc_zeros(ARENA_LEN)?,
             kernels: Op::NAMES.map(|name| kernels.by_name(name)),
             timer: CudaTimer::new(profiler, &stream),
+            _buffers: [weights.data().len(), ARENA_LEN]
+                .map(|floats| Allocation::new(profiler, "device memory", floats)),
             stream,
         })
     }

@@ -13,7 +13,7 @@ use anyhow::{Result, ensure};
 use kernelscope::{Kernel, Profiler};
 
 pub use cpu::Cpu;
-pub use device::Device;
+pub use device::{Allocation, Device};
 pub use plan::{ARENA_LEN, Args, Op, Plan, RESULT, Step};
 pub use sizes::{HIDDEN, MAX_TOKENS, VOCABULARY};
 pub use weights::Weights;
@@ -32,8 +32,6 @@ pub struct Encoder<'a> {
 impl<'a> Encoder<'a> {
     /// `device` must have been made with the same weights.
     pub fn new(profiler: &'a Profiler, weights: &'a Weights, device: impl Device + 'a) -> Self {
-        // The set-up ends here, so that it is no part of the first inference's frame.
-        profiler.frame();
         let layer = |index| profiler.region(&format!("layer {index}"));
         Self {
             profiler,

@@ -97,6 +97,11 @@ fn run(mut arguments: Arguments) -> Result<()> {
         }
         DeviceName::Cuda => Encoder::new(profiler, weights, cuda::Cuda::new(profiler, weights)?),
     };
+    // The set-up is frame 0. A frame that ends during a pause is not counted in the statistics.
+    profiler.pause();
+    profiler.frame();
+    profiler.resume();
+
     let (start, mut rounds) = (Instant::now(), 0);
     let embeddings = loop {
         let embeddings = embed_all(&mut encoder, tokens)?;
@@ -124,7 +129,9 @@ fn run(mut arguments: Arguments) -> Result<()> {
     drop(encoder);
     profiler.finish();
     if !kernelscope::ENABLED {
-        eprintln!("Nothing was profiled: build with --features profile for the per-kernel table.");
+        eprintln!(
+            "Nothing was profiled: build with --features profile or measure for the per-kernel table."
+        );
     }
     Ok(())
 }

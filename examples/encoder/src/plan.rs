@@ -105,7 +105,7 @@ pub struct Step {
 impl Step {
     /// This launch's zone, given a device's kernels in the order of [`Op::NAMES`].
     pub fn zone(&self, kernels: &[Kernel; 6]) -> Zone<'_> {
-        let [rows, k, n] = [self.args.rows, self.args.k, self.args.n].map(u64::from);
+        let [rows, k, n] = [self.args.rows, self.args.k, self.args.n].map(|n| n as usize);
         // Nominal costs: the arithmetic of the formula, and each float read or written once.
         let (flops, floats) = match self.op {
             Op::Embedding => (rows * n, 3 * rows * n),
@@ -116,7 +116,12 @@ impl Step {
             Op::Pooling => (rows * n + 3 * n, rows * n + n),
         };
         let zone = kernels[self.op as usize].zone();
-        zone.flops(flops).bytes(4 * floats).text(&self.role)
+        let zone = match self.op {
+            Op::Matmul => zone.shape(&[rows, k, n]),
+            _ => zone.shape(&[rows, n]),
+        };
+        let zone = zone.flops(flops as u64).bytes(4 * floats as u64);
+        zone.text(&self.role)
     }
 
     /// The grid on a GPU, where every workgroup has 64 threads.

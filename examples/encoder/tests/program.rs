@@ -9,6 +9,7 @@ use std::process::Command;
 
 use encoder::Op;
 use kernelscope::executable::Executable;
+use serde_json::Value;
 use testkit::{Run, Scenario, Zone};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -49,6 +50,13 @@ fn assert_zones<'a>(run: &Run, zones_of: impl Fn(&str) -> Vec<&'a Zone>, file: &
     }
 }
 
+/// The item of a JSON list whose `key` has that value.
+fn find<'a>(list: &'a Value, key: &str, value: impl Into<Value>) -> &'a Value {
+    let (mut items, value) = (list.as_array().unwrap().iter(), value.into());
+    let found = items.find(|item| item[key] == value);
+    found.unwrap_or_else(|| panic!("no {key} is {value} in {list}"))
+}
+
 #[test]
 fn with_no_arguments_it_says_what_it_runs_and_prints_the_table() {
     let run = encoder(Scenario::new().without_server(), &[]);
@@ -72,7 +80,7 @@ fn cpu_launches_are_zones_and_inferences_are_frames() {
             .contains("query, key, value")
     );
 
-    let json: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
+    let json: Value = serde_json::from_str(&run.stdout).unwrap();
     let embeddings: [Vec<f32>; 2] = serde_json::from_value(json["embeddings"].clone()).unwrap();
     let dot = |a: usize, b: usize| -> f32 {
         embeddings[a]
@@ -133,6 +141,32 @@ fn the_cuda_c_matches_the_cpu_when_compiled_for_the_host() {
 }
 
 #[test]
+fn the_statistics_have_shapes_layers_and_memory_on_the_host_and_on_a_device() {
+    for (device, clock) in [("cpu", "host"), ("vulkan", "device")] {
+        let scenario = Scenario::new().without_server();
+        let scenario = scenario.env("KERNELSCOPE_STATS", "stats.json");
+        let run = two_sentences(scenario, &["--device", device]);
+        let json = fs::read(run.dir().join("stats.json")).unwrap();
+        let json: Value = serde_json::from_slice(&json).unwrap();
+        assert_eq!(json["frames"], 2, "the set-up is not counted");
+
+        let matmul = find(&json["kernels"], "name", "matmul");
+        assert_eq!(matmul["tag"] == "contraction", device == "cpu");
+        assert_eq!(matmul["shapes"].as_array().unwrap().len(), 8);
+        assert_eq!(find(&matmul["shapes"], "shape", "67x384x1536")["count"], 6);
+
+        assert_eq!(find(&json["regions"], "path", ["inference"])["count"], 2);
+        let layer = find(&json["regions"], "path", ["inference", "layer 5"]);
+        let matmul = find(&layer["kernels"], "name", "matmul");
+        assert!(matmul["count"] == 8 && matmul["clock"] == clock, "{layer}");
+        assert!(layer[format!("{clock}_ns")].as_u64() > matmul["total_ns"].as_u64());
+
+        let memory = find(&json["memory"], "name", format!("{clock} memory"));
+        assert!(memory["peak_bytes"].as_u64() > Some(80 << 20) && memory["bytes"] == 0);
+    }
+}
+
+#[test]
 fn the_spirv_was_compiled_from_the_current_glsl() {
     let glsl = fs::read(format!("{ROOT}/kernels/kernels.comp")).unwrap();
     for name in Op::NAMES {
@@ -153,7 +187,7 @@ fn too_long_a_sentence_is_cut_with_a_warning() {
         "{}",
         run.stderr
     );
-    let json: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
+    let json: Value = serde_json::from_str(&run.stdout).unwrap();
     let tokens = json["tokens"][0].as_array().unwrap();
     assert_eq!((tokens.len(), &tokens[255]), (256, &102.into()));
 }

@@ -4,7 +4,7 @@ mod gpu;
 
 use anyhow::Result;
 use ash::vk;
-use encoder::{ARENA_LEN, Device, HIDDEN, Op, Plan, RESULT, Weights};
+use encoder::{ARENA_LEN, Allocation, Device, HIDDEN, Op, Plan, RESULT, Weights};
 use kernelscope::device::vulkan::VulkanTimer;
 use kernelscope::executable::Executable;
 use kernelscope::{Counter, Kernel, Profiler};
@@ -25,6 +25,7 @@ pub struct Vulkan {
     gpu: Gpu,
     kernels: [Kernel; 6],
     timer: VulkanTimer,
+    _buffers: [Allocation; 3],
 }
 
 impl Vulkan {
@@ -51,6 +52,11 @@ impl Vulkan {
             gpu,
             kernels,
             timer,
+            _buffers: [
+                Allocation::new(profiler, "device memory", weights.data().len()),
+                Allocation::new(profiler, "device memory", ARENA_LEN),
+                Allocation::new(profiler, "staging memory", weights.data().len()),
+            ],
         })
     }
 }
