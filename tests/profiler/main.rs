@@ -6,7 +6,6 @@ mod filter;
 mod options;
 mod outputs;
 mod sinks;
-mod statistics;
 mod support;
 mod timeline;
 

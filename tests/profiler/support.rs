@@ -1,12 +1,10 @@
 //! What these tests share.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use kernelscope::device::Timeline;
 use kernelscope::executable::{Executable, Export};
 use kernelscope::sink::{Interval, Sink};
-use kernelscope::{Options, Profiler, Zone};
+use kernelscope::{Options, Profiler};
 use parking_lot::Mutex;
 use testkit::Scenario;
 
@@ -38,7 +36,7 @@ pub fn fixture(name: &str) -> Executable {
 #[cfg(feature = "profile")]
 pub fn wait_until_connected(connected: bool) {
     while tracy_client::Client::is_connected() != connected {
-        std::thread::sleep(Duration::from_millis(2));
+        std::thread::sleep(std::time::Duration::from_millis(2));
     }
 }
 
@@ -84,52 +82,6 @@ impl Sink for Collector {
     }
 }
 
-/// A device with an exact 1 ns clock, whose time passes only when told. It runs ahead of real time,
-/// so a timeline takes each of its readings for the present.
-pub struct SimulatedDevice {
-    pub timeline: Timeline,
-    origin: Instant,
-    pub now: u64,
-}
-
-impl SimulatedDevice {
-    /// The counter's value at the device's time 0.
-    const FIRST_TICK: u64 = 1 << 60;
-
-    pub fn new(timeline: Timeline) -> Self {
-        let mut device = Self {
-            timeline,
-            origin: Instant::now() + Duration::from_secs(1000),
-            now: 0,
-        };
-        device.advance(0);
-        device
-    }
-
-    pub fn named(name: &str, profiler: &Profiler) -> Self {
-        Self::new(Timeline::builder(name).build(profiler).unwrap())
-    }
-
-    pub fn ticks(ns: u64) -> u64 {
-        Self::FIRST_TICK + ns
-    }
-
-    pub fn advance(&mut self, ns: u64) {
-        self.now += ns;
-        self.timeline.calibrate(
-            Self::ticks(self.now),
-            self.origin + Duration::from_nanos(self.now),
-        );
-    }
-
-    /// Launches a kernel now, and lets it run for `ns`.
-    pub fn run<'a>(&mut self, zone: impl Into<Zone<'a>>, ns: u64) {
-        let (launch, start) = (self.timeline.submit(zone), self.now);
-        self.advance(ns);
-        if let Some(launch) = launch {
-            self.timeline
-                .complete(launch, Self::ticks(start), Self::ticks(self.now));
-            self.timeline.flush();
-        }
-    }
-}
+#[path = "../simulated/mod.rs"]
+mod simulated;
+pub use simulated::SimulatedDevice;

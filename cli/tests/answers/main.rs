@@ -4,6 +4,8 @@ mod compare;
 mod files;
 mod ranks;
 mod report;
+#[path = "../../../tests/simulated/mod.rs"]
+mod simulated;
 
 use std::fs;
 use std::process::Command;
