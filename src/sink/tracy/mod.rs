@@ -19,6 +19,7 @@ mod program_path;
 mod sockets;
 mod sources;
 mod state;
+mod version;
 
 pub(crate) use gate::{Pass, Tracy};
 pub(crate) use gpu::GpuTrack;
