@@ -8,7 +8,8 @@ use crate::sample::*;
 
 #[test]
 fn a_dispatch_is_one_zone_with_its_tag_and_imports_have_their_own() {
-    let run = Scenario::new().run(|| {
+    let scenario = Scenario::new().captured(cfg!(feature = "profile"));
+    let run = scenario.run(|| {
         let profiler = Profiler::new(Options::new().with_env()).unwrap();
         for version in VERSIONS {
             let loader = Loader::new()

@@ -6,9 +6,8 @@ use kernelscope::Loss;
 use kernelscope::device::cuda::CudaTimer;
 use kernelscope::device::cuda::cudarc::driver::{DriverError, result, sys};
 
-use crate::install::with_stand_in;
 use crate::kernels::capture;
-use crate::rig::Rig;
+use crate::rig::{Rig, with_stand_in};
 
 #[test]
 fn three_captured_kernels_replayed_ten_times_give_ten_zones() {

@@ -7,8 +7,7 @@ use kernelscope::device::cuda::CudaTimer;
 use kernelscope::device::cuda::cudarc::driver::sys::CUresult;
 use kernelscope::device::cuda::cudarc::driver::{DriverError, result};
 
-use crate::install::with_stand_in;
-use crate::rig::{Rig, pause};
+use crate::rig::{Rig, pause, with_stand_in};
 
 #[test]
 fn an_error_comes_back_unchanged_and_a_panic_passes_through() {

@@ -5,8 +5,7 @@ use std::time::Duration;
 use kernelscope::Loss;
 use kernelscope::device::cuda::CudaTimer;
 
-use crate::install::with_stand_in;
-use crate::rig::{Rig, calls, pause};
+use crate::rig::{HAS_TRACY, Rig, calls, pause, with_stand_in};
 
 #[test]
 fn a_five_millisecond_kernel_gets_a_five_millisecond_zone() {
@@ -38,7 +37,7 @@ fn a_five_millisecond_kernel_gets_a_five_millisecond_zone() {
         assert!(host[0].end < device[0].start, "{host:?} {device:?}");
         let track = &run.capture.gpu_tracks[0];
         assert_eq!(track.name, "CUDA 0 stream 0 (kernelscope stand-in)");
-        assert_eq!(track.api, "CUDA");
+        assert_eq!(track.api == "CUDA", HAS_TRACY, "{}", track.api);
     }
 }
 

@@ -6,8 +6,16 @@ use std::sync::{Arc, LazyLock};
 use kernelscope::device::cuda::CudaTimer;
 use kernelscope::device::cuda::cudarc::driver::{CudaContext, CudaStream};
 use kernelscope::{Options, Profiler, Report};
+use testkit::Scenario;
 
 use crate::kernels::Kernels;
+
+/// Whether this build has Tracy. If not, a run's capture is read from its trace file.
+pub const HAS_TRACY: bool = cfg!(feature = "profile");
+
+pub fn with_stand_in() -> Scenario {
+    crate::install::with_stand_in().captured(HAS_TRACY)
+}
 
 pub struct Rig {
     pub profiler: Profiler,

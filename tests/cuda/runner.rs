@@ -6,8 +6,8 @@ use kernelscope::run::cuda::{Device, Dispatch};
 use kernelscope::run::{Error, ErrorKind};
 use kernelscope::{Options, Profiler};
 
-use crate::install::{with_stand_in, without_driver};
-use crate::rig::calls;
+use crate::install::without_driver;
+use crate::rig::{HAS_TRACY, calls, with_stand_in};
 
 const AXPY: &str = "axpy_dispatch_0_elementwise_D_f32";
 
@@ -54,7 +54,10 @@ fn addresses_then_constants_reach_the_kernel_and_zones_have_its_source() {
         run.capture.gpu_tracks[0].name,
         "CUDA 1 stream 0 (kernelscope stand-in)"
     );
-    assert!(run.capture.source_line(zones[0]).unwrap().contains(AXPY));
+    assert!(zones[0].file.ends_with(".mlir"), "{zones:?}");
+    if HAS_TRACY {
+        assert!(run.capture.source_line(zones[0]).unwrap().contains(AXPY));
+    }
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! Streams, threads and contexts.
 
 use std::sync::Barrier;
+use std::time::Duration;
 
 use kernelscope::device::cuda::CudaTimer;
 use kernelscope::device::cuda::cudarc::driver::{CudaContext, result, sys};
 
-use crate::install::with_stand_in;
-use crate::rig::Rig;
+use crate::rig::{Rig, with_stand_in};
 
 fn tracks(run: &testkit::Run) -> Vec<(&str, usize)> {
     let tracks = run.capture.gpu_tracks.iter();
@@ -129,7 +129,7 @@ fn a_green_contexts_stream_is_timed_on_cuda_12_and_13() {
                 CudaTimer::from_raw(&rig.profiler, stream)
             };
             let work = || {
-                std::thread::sleep(std::time::Duration::from_micros(100));
+                std::thread::sleep(Duration::from_micros(100));
                 Ok::<_, ()>(())
             };
             timer.launch(rig.profiler.kernel("green"), work).unwrap();
@@ -137,6 +137,29 @@ fn a_green_contexts_stream_is_timed_on_cuda_12_and_13() {
             rig.expect(1, 0);
         });
     }
+}
+
+#[test]
+fn a_launch_keeps_its_shape_and_its_region_though_it_is_collected_later() {
+    let scenario = with_stand_in().without_server();
+    let file = scenario.dir().join("stats.json");
+    let _run = scenario.env("KERNELSCOPE_STATS", &file).run(|| {
+        let rig = Rig::new();
+        let (timer, kernel) = (rig.timer(), rig.profiler.kernel("spin"));
+        let spin = || rig.kernels.spin(&rig.stream, Duration::from_millis(5));
+        let launch = || timer.launch(kernel.zone().shape(&[2, 3]), spin).unwrap();
+        rig.profiler.region("layer").zone().run(launch);
+        rig.profiler.region("later").zone().run(|| timer.finish());
+        rig.expect(1, 0);
+    });
+    let json: serde_json::Value = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    let kernel = &json["kernels"][0];
+    assert_eq!(kernel["shapes"][0]["shape"], "2x3");
+    assert_eq!(json["queues"][0]["busy_ns"], kernel["total_ns"]);
+    let regions = json["regions"].as_array().unwrap();
+    let device_ns = |name| &regions.iter().find(|it| it["path"][0] == name).unwrap()["device_ns"];
+    assert_eq!(device_ns("layer"), &kernel["total_ns"]);
+    assert_eq!(device_ns("later"), 0);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-use crate::Capture;
+use crate::capture::{Capture, trace};
 use crate::server::{Port, Server, wait};
 
 const CHILD: &str = "TESTKIT_CHILD";
@@ -24,6 +24,7 @@ const DIR: &str = "TESTKIT_DIR";
 pub struct Scenario {
     env: Vec<(OsString, OsString)>,
     with_server: bool,
+    with_trace: bool,
     may_fail: bool,
     limit: Duration,
     dir: TempDir,
@@ -65,6 +66,7 @@ impl Scenario {
         Self {
             env: Vec::new(),
             with_server: true,
+            with_trace: false,
             may_fail: false,
             limit,
             dir: TempDir::new().unwrap(),
@@ -92,6 +94,16 @@ impl Scenario {
     pub fn with_server(self, wanted: bool) -> Self {
         Self {
             with_server: wanted,
+            with_trace: false,
+            ..self
+        }
+    }
+
+    /// Fills [`Run::capture`] in any build: from a server if it has Tracy, and else from a trace file.
+    pub fn captured(self, has_tracy: bool) -> Self {
+        Self {
+            with_server: has_tracy,
+            with_trace: !has_tracy,
             ..self
         }
     }
@@ -154,6 +166,12 @@ impl Scenario {
                     .map(|(k, v)| (k.into(), v.into())),
             );
         }
+        let trace_file = self.with_trace.then(|| dir.join("capture.json"));
+        env.extend(
+            trace_file
+                .iter()
+                .map(|file| ("KERNELSCOPE_TRACE".into(), file.into())),
+        );
         let given: Vec<_> = command
             .get_envs()
             .map(|(name, _)| name.to_owned())
@@ -202,6 +220,7 @@ impl Scenario {
             });
         let capture = server
             .map(|server| server.finish(self.limit))
+            .or_else(|| trace_file.as_deref().map(trace::read))
             .unwrap_or_default();
         Run {
             status,

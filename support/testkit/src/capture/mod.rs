@@ -3,6 +3,7 @@
 mod bytes;
 mod content;
 mod parts;
+pub(crate) mod trace;
 
 use std::path::Path;
 
