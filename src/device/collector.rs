@@ -18,6 +18,10 @@ const MAX_WAITING: usize = 4096;
 /// A reading further than a day from the present would put zones past the end of Tracy's timeline.
 const MAX_READING_DISTANCE_NS: u64 = 24 * 3600 * 1_000_000_000;
 
+/// An interval is drawn after the start of its host zone, but is moved by no more than this to get there.
+/// CUDA's first event precedes the host zone, by a long time if the thread was preempted in between.
+const MAX_DELAY_NS: i64 = 1_000_000;
+
 pub(super) struct Collector {
     name: String,
     /// The device's ordinal and the queue's number.
@@ -99,7 +103,7 @@ impl Collector {
         if let Some(Submitted { launch, at }) = submitted
             && let Some(start_ns) = launch.tie_to_host_zone()
         {
-            at.ns = at.ns.max(start_ns.cast_signed());
+            at.ns = (start_ns.cast_signed()).clamp(at.ns, at.ns + MAX_DELAY_NS);
         }
         entered
     }

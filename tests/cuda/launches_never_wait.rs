@@ -50,7 +50,7 @@ fn the_host_zone_holds_none_of_the_timers_own_calls() {
             timer.launch(kernel, || Ok::<_, ()>(())).unwrap();
         }
         timer.finish();
-        rig.expect(5, 0);
+        assert_eq!(rig.expect(5, 0).unaligned(), 0);
     });
     let zones = run.capture.zones_of("nothing");
     let shortest = zones.iter().map(|zone| zone.duration()).min();
