@@ -148,7 +148,7 @@ fn collection_happens_by_itself_and_events_are_reused() {
 
 #[test]
 fn a_launch_allocates_nothing_in_steady_state() {
-    with_stand_in().run(|| {
+    with_stand_in().with_server(HAS_TRACY).run(|| {
         let rig = Rig::new();
         let kernel = rig.profiler.kernel("increment");
         for stream in [rig.stream.clone(), rig.context.per_thread_stream()] {
