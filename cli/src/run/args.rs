@@ -53,6 +53,30 @@ pub struct Args {
 
     #[command(flatten)]
     pub(super) profiling: Profiling,
+
+    /// Record only these dispatches, counting from 0: 5.. leaves out a warm-up of five
+    #[arg(long, value_name = "RANGE", allow_hyphen_values = true)]
+    frames: Option<String>,
+
+    /// Whether to start Tracy, which opens a port on loopback [default: on]
+    #[arg(long, value_name = "on|off")]
+    tracy: Option<String>,
+}
+
+impl Args {
+    /// The profiler's options, from the flags and the environment.
+    pub(super) fn options(&self) -> Options {
+        let mut options = self.profiling.options();
+        for (name, flag) in [("frames", &self.frames), ("tracy", &self.tracy)] {
+            options = flag.iter().fold(options, |all, text| all.set(name, text));
+        }
+        options
+    }
+
+    /// Whether the user has chosen a range of frames.
+    pub(super) fn has_frames(&self) -> bool {
+        self.frames.is_some() || variable("frames").is_some()
+    }
 }
 
 /// The profiler's options. They stay text here, because the library checks them.

@@ -24,7 +24,7 @@ pub fn vulkan(profiler: &Profiler, job: &Job, buffers: &mut [Vec<u8>]) -> Result
             .constants(job.constants)
             .bindings(&bindings);
         // SAFETY: the user vouches for the kernel and its sizes.
-        unsafe { device.run(&[dispatch], job.repeat) }?;
+        unsafe { device.run_with(&[dispatch], job.repeat, || job.end_round(profiler)) }?;
         (copies.iter().zip(buffers)).try_for_each(|(copy, data)| copy.read(data))
     })
 }
@@ -41,7 +41,7 @@ pub fn cuda(profiler: &Profiler, job: &Job, buffers: &mut [Vec<u8>]) -> Result<(
             .constants(job.constants)
             .bindings(&bindings);
         // SAFETY: the user vouches for the kernel and its sizes.
-        unsafe { device.run(&[dispatch], job.repeat) }?;
+        unsafe { device.run_with(&[dispatch], job.repeat, || job.end_round(profiler)) }?;
         (copies.iter().zip(buffers)).try_for_each(|(copy, data)| copy.read(data))
     })
 }

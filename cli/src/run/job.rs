@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use kernelscope::Profiler;
 use kernelscope::executable::Format;
 
 /// What to dispatch, on any device.
@@ -20,6 +21,17 @@ pub struct Job<'a> {
     pub repeat: u64,
     /// Whether a CPU library must pass verification.
     pub verify: bool,
+    /// Whether each dispatch is a frame, as it is if the user chooses among frames.
+    pub has_frames: bool,
+}
+
+impl Job<'_> {
+    /// Follows each of the `repeat` dispatches.
+    pub fn end_round(&self, profiler: &Profiler) {
+        if self.has_frames {
+            profiler.frame();
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -66,6 +66,7 @@ fn run(args: &Args) -> Result<()> {
         constants: &args.constants,
         repeat: args.repeat,
         verify: !args.no_verify,
+        has_frames: args.has_frames(),
     };
 
     // A profiler replaces its files as it is set up, but only the device can tell whether the call
@@ -73,9 +74,10 @@ fn run(args: &Args) -> Result<()> {
     if args.profiling.files().next().is_some() {
         let placeholders = &mut vec![vec![0; 4]; buffers.len()];
         let check = Job { repeat: 0, ..job };
-        profile(args.profiling.without_outputs(), &check, placeholders)?;
+        let options = args.profiling.without_outputs().tracy(false);
+        profile(options, &check, placeholders)?;
     }
-    profile(args.profiling.options(), &job, &mut buffers)?;
+    profile(args.options(), &job, &mut buffers)?;
     deliver(args, &buffers)
 }
 

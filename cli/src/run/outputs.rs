@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
@@ -15,7 +15,7 @@ pub fn check(args: &Args) -> Result<()> {
     let mut outputs = Vec::new();
     for (name, path) in args.profiling.files() {
         let argument = format!("--{name} or KERNELSCOPE_{}", name.to_uppercase());
-        outputs.push((argument, path, None));
+        outputs.push((argument, with_process_id(path), None));
     }
     for Output { binding, path } in &args.outputs {
         let (argument, count) = (format!("--output {binding}"), args.bindings.len());
@@ -47,6 +47,12 @@ pub fn check(args: &Args) -> Result<()> {
         bail!(WrongCall(format!("{argument}: {problem}")));
     }
     Ok(())
+}
+
+/// The profiler puts the process id in place of `%p`.
+fn with_process_id(path: PathBuf) -> PathBuf {
+    let expand = |text: &str| text.replace("%p", &std::process::id().to_string()).into();
+    path.to_str().map(expand).unwrap_or(path)
 }
 
 /// Whether two paths lead to one ordinary file, which need not exist yet.

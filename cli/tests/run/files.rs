@@ -63,6 +63,15 @@ fn two_outputs_cannot_share_a_file() {
 }
 
 #[test]
+fn a_bad_trace_path_leaves_earlier_statistics_as_they_were() {
+    let scenario = alone();
+    fs::write(scenario.dir().join("stats.json"), "earlier").unwrap();
+    let line = format!("{SOFTMAX} --stats stats.json --trace missing/t.json");
+    let run = assert_fails_in(scenario, &line, 2, "--trace");
+    assert_eq!(fs::read(run.dir().join("stats.json")).unwrap(), b"earlier");
+}
+
+#[test]
 fn a_binding_may_be_saved_over_its_own_file() {
     let scenario = alone();
     compile_library(&scenario, &["-DVERSION=6"]);
@@ -81,6 +90,8 @@ fn a_wrong_call_leaves_earlier_outputs_as_they_were() {
         (format!("{SOFTMAX} --constant 1"), "takes 0 constants"),
         (format!("{SOFTMAX} --counters invocations"), "not available"),
         (format!("{SOFTMAX} --wait soon"), "--wait"),
+        (format!("{SOFTMAX} --frames first"), "--frames"),
+        (format!("{SOFTMAX} --stats missing/s.json"), "--stats"),
         (SOFTMAX.replace("groups 8", "groups 1,1,70000"), "the limit"),
         (format!("{vulkan} --binding f32"), "takes 2 bindings"),
         (vulkan.replace("groups 8", "groups 1,1,70000"), "the limit"),

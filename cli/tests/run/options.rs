@@ -63,6 +63,26 @@ fn each_filter_flag_takes_effect() {
 }
 
 #[test]
+fn a_range_of_frames_chooses_among_the_dispatches() {
+    assert_eq!(recorded(alone(), "--frames 1.."), 2);
+    assert_eq!(recorded(alone().env("KERNELSCOPE_FRAMES", "1..2"), ""), 1);
+
+    let vulkan = SOFTMAX
+        .replace("cpu", "vulkan")
+        .replace("groups 8", "groups 1");
+    let flags = "--repeat 5 --frames 2.. --stats s.json";
+    let statistics = json(&run_in(alone(), &format!("{vulkan} {flags}")), "s.json");
+    assert_eq!(statistics["kernels"][0]["count"], 3);
+    assert_eq!(statistics["frames"], 3);
+}
+
+#[test]
+fn with_tracy_off_nothing_waits_for_a_viewer() {
+    let scenario = alone().env("TRACY_NO_EXIT", "1");
+    assert_eq!(recorded(scenario, "--tracy off"), 3);
+}
+
+#[test]
 fn a_flag_overrides_its_variable() {
     let excluding = || alone().env("KERNELSCOPE_FILTER", "!*softmax*");
     assert_eq!(recorded(excluding(), ""), 0);
@@ -89,6 +109,8 @@ fn a_bad_option_is_a_wrong_call_that_names_it() {
         "--trace=missing/t.json",
         "--wait=soon",
         "--backlog=lots",
+        "--frames=-5",
+        "--tracy=maybe",
     ] {
         let name = flag.split('=').next().unwrap();
         assert_fails(

@@ -24,12 +24,33 @@ impl Device {
     ///
     /// Each kernel must stay within its bindings, given its constants and workgroup count.
     pub unsafe fn run(&self, dispatches: &[Dispatch], repeat: u64) -> Result<(), Error> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.run_with(dispatches, repeat, || ()) }
+    }
+
+    /// As [`run`](Self::run), but calls `after_round` after each repetition, as for ending a frame.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run).
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run).
+    pub unsafe fn run_with(
+        &self,
+        dispatches: &[Dispatch],
+        repeat: u64,
+        mut after_round: impl FnMut(),
+    ) -> Result<(), Error> {
         let launches = dispatches.iter().map(|dispatch| dispatch.prepare(self));
         let mut launches = launches.collect::<Result<Vec<_>, _>>()?;
         self.bind()?;
-        let launched = (0..repeat).try_for_each(|_| {
+        let launched = (0..repeat).try_for_each(|_| -> Result<(), DriverError> {
             // SAFETY: the caller's promise is the same.
-            (launches.iter_mut()).try_for_each(|launch| unsafe { launch.enqueue(self) })
+            (launches.iter_mut()).try_for_each(|launch| unsafe { launch.enqueue(self) })?;
+            after_round();
+            Ok(())
         });
         let finished = self.stream.synchronize();
         self.timer.finish();

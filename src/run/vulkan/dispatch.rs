@@ -25,6 +25,25 @@ impl Device {
     ///
     /// Each kernel must stay within its bindings, given its constants and workgroup count.
     pub unsafe fn run(&self, dispatches: &[Dispatch], repeat: u64) -> Result<(), Error> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.run_with(dispatches, repeat, || ()) }
+    }
+
+    /// As [`run`](Self::run), but calls `after_round` after each repetition, as for ending a frame.
+    ///
+    /// # Errors
+    ///
+    /// As for [`run`](Self::run).
+    ///
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run).
+    pub unsafe fn run_with(
+        &self,
+        dispatches: &[Dispatch],
+        repeat: u64,
+        mut after_round: impl FnMut(),
+    ) -> Result<(), Error> {
         let bound = dispatches.iter().map(|dispatch| dispatch.bind(self));
         let bound = bound.collect::<Result<Vec<_>, _>>()?;
         let commands = Commands::begin(&self.gpu)?;
@@ -43,6 +62,7 @@ impl Device {
                 commands.wait()?;
                 recording.completed();
             }
+            after_round();
         }
         Ok(())
     }

@@ -31,6 +31,7 @@ pub fn run(profiler: &Profiler, job: &Job, buffers: &mut [Vec<u8>]) -> Result<()
         })?;
 
     let mut runner = Runner {
+        profiler,
         library: &library,
         job,
         inputs: buffers,
@@ -63,6 +64,7 @@ enum Pass {
 }
 
 struct Runner<'a> {
+    profiler: &'a Profiler,
     library: &'a Library,
     job: &'a Job<'a>,
     inputs: &'a [Vec<u8>],
@@ -116,6 +118,9 @@ impl Runner<'_> {
             // SAFETY: the user vouches for the kernel. If they got a size wrong, it meets padding
             // that we own, or a guard page, where the trap ends the process.
             unsafe { self.library.dispatch(self.job.ordinal, &dispatch) }?;
+            if pass == Pass::Recorded {
+                self.job.end_round(self.profiler);
+            }
         }
 
         for (index, buffer) in self.guarded.iter().enumerate() {
