@@ -76,7 +76,7 @@ fn one_export_has_the_same_name_file_line_and_result_on_every_device() {
         let zone = zones[0];
         assert_eq!(
             (&*zone.name, zone.line),
-            ("elementwise_D_f32 #0", 2),
+            (&*format!("elementwise_D_f32 #0 | {AXPY_NAME}"), 2),
             "{target}"
         );
         assert!(zone.file.ends_with("/small.mlir"), "{zone:?}");
