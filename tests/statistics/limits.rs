@@ -32,6 +32,26 @@ fn a_kernel_lists_1024_shapes_though_each_thread_has_others() {
 }
 
 #[test]
+fn launches_with_no_shape_stay_apart_from_other_whichever_comes_first() {
+    let profiler = profiler();
+    let mut device = SimulatedDevice::named("q", &profiler);
+    let [first, last] = ["first", "last"].map(|name| profiler.kernel(name).zone());
+    device.run(first, 7);
+    for size in 0..1030 {
+        device.run(first.shape(&[size]), 1);
+        device.run(last.shape(&[size]), 1);
+    }
+    device.run(last, 7);
+    let statistics = profiler.statistics();
+    for name in ["first", "last"] {
+        let shapes = row(&statistics, name, Clock::Device).shapes();
+        let found = [&shapes[0], &shapes[1]].map(|row| (row.shape(), row.count()));
+        assert_eq!(found, [(Some(&[][..]), 1), (None, 6)], "{name}");
+        assert_eq!(shapes.len(), 1026);
+    }
+}
+
+#[test]
 fn ever_new_shapes_take_bounded_memory() {
     Scenario::new().without_server().run(|| {
         let profiler = Profiler::new(Options::new().keep_statistics().backlog(0)).unwrap();

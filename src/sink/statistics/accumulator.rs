@@ -34,8 +34,10 @@ pub(super) struct Series {
 
 pub(super) struct Row {
     pub(super) subject: Subject,
-    /// The events that had no shape.
-    pub(super) unshaped: Series,
+    /// The events that had no shape, or those whose shapes came after the limit, whichever were
+    /// first. So a flood of kernels takes no room in `shapes`.
+    pub(super) unlisted: Series,
+    unlisted_are_other: bool,
     pub(super) counters: Option<Box<CounterValues>>,
     shapes: u16,
     /// Where its latest event went in `shapes` and `placements`, which is where the next may go.
@@ -132,14 +134,11 @@ impl Accumulator {
         let rows = (0..).map_while(|at| {
             let other = open();
             let row = other.rows.get(at)?;
-            Some((
-                row.subject,
-                other.figures(&row.unshaped),
-                row.counters.clone(),
-            ))
+            let (shape, figures) = (row.unlisted_shape(), other.figures(&row.unlisted));
+            Some((row.subject, shape, figures, row.counters.clone()))
         });
-        for (subject, figures, counters) in rows {
-            let row = self.add_figures(subject, Some(Shape::default()), &figures);
+        for (subject, shape, figures, counters) in rows {
+            let row = self.add_figures(subject, shape, &figures);
             if let Some(counters) = counters {
                 self.add_counters(row, &counters);
             }
@@ -193,7 +192,8 @@ impl Accumulator {
         if self.places[index][kind] == 0 {
             self.rows.push(Row {
                 subject,
-                unshaped: Series::new(&mut self.forest),
+                unlisted: Series::new(&mut self.forest),
+                unlisted_are_other: false,
                 counters: None,
                 shapes: 0,
                 latest_shape: 0,
@@ -213,21 +213,31 @@ impl Accumulator {
             ..
         } = self;
         let row = &mut rows[at as usize];
-        if shape.as_ref().is_some_and(Shape::is_empty) {
-            return (&mut row.unshaped, forest);
+        if shape.as_ref().is_some_and(Shape::is_empty) && !row.unlisted_are_other {
+            return (&mut row.unlisted, forest);
         }
-        let found = find(shapes, &(at, shape), row.latest_shape).unwrap_or_else(|| {
-            let has_room = row.shapes < MAX_SHAPES_EACH && shapes.len() < MAX_SHAPES;
-            let shape = shape.filter(|_| has_room);
-            row.shapes += u16::from(shape.is_some());
-            insert(shapes, (at, shape), || Series::new(forest))
-        });
+        let found = match find(shapes, &(at, shape), row.latest_shape) {
+            Some(found) => found,
+            None => {
+                let has_room = row.shapes < MAX_SHAPES_EACH && shapes.len() < MAX_SHAPES;
+                let shape = shape.filter(|shape| has_room || shape.is_empty());
+                if shape.is_none() && (row.unlisted_are_other || row.unlisted.totals.count == 0) {
+                    row.unlisted_are_other = true;
+                    return (&mut row.unlisted, forest);
+                }
+                row.shapes += u16::from(shape.is_some());
+                insert(shapes, (at, shape), || Series::new(forest))
+            }
+        };
         row.latest_shape = found as u32;
         (&mut shapes[found], forest)
     }
 
     fn add_figures(&mut self, subject: Subject, shape: Option<Shape>, figures: &Figures) -> u32 {
         let row = self.row(subject);
+        if figures.totals.count == 0 {
+            return row;
+        }
         let (series, forest) = self.series(row, shape);
         series.totals.add(&figures.totals);
         for &(ns, count) in &figures.histogram {
@@ -278,6 +288,13 @@ impl Accumulator {
         sum.busy_ns = sum.busy_ns.saturating_add(more.busy_ns);
         sum.first_ns = sum.first_ns.min(more.first_ns);
         sum.last_ns = sum.last_ns.max(more.last_ns);
+    }
+}
+
+impl Row {
+    /// The shape that `unlisted` is shown under.
+    pub(super) fn unlisted_shape(&self) -> Option<Shape> {
+        (!self.unlisted_are_other).then(Shape::default)
     }
 }
 

@@ -48,7 +48,7 @@ pub struct KernelStatistics {
 /// The launches of a kernel, or the visits to a region, that had one shape.
 #[derive(Clone, Debug)]
 pub struct ShapeStatistics {
-    pub(super) shape: Option<Shape>,
+    pub(super) shape: Option<Box<Shape>>,
     pub(super) figures: Figures,
 }
 
@@ -227,11 +227,11 @@ impl ShapeStatistics {
     /// The extents, or else the workgroup count. They are empty for the launches that gave neither,
     /// and `None` for the shapes that came after the limit.
     pub fn shape(&self) -> Option<&[usize]> {
-        self.shape.as_ref().map(Shape::extents)
+        self.shape.as_deref().map(Shape::extents)
     }
 
     pub(super) fn name(&self) -> String {
-        match self.shape {
+        match &self.shape {
             Some(shape) if shape.is_empty() => "none".to_owned(),
             Some(shape) => shape.to_string(),
             None => "other".to_owned(),

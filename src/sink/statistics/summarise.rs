@@ -9,40 +9,11 @@ use super::snapshot::{
     KernelInRegion, KernelStatistics, MemoryStatistics, Overview, QueueStatistics,
     RegionStatistics, ShapeStatistics, Statistics,
 };
-use crate::event::{Clock, Region, Shape};
+use crate::event::{Clock, Region};
 
 impl Accumulator {
-    pub(crate) fn into_statistics(self, mut overview: Overview) -> Statistics {
-        let mut shapes_by_row = HashMap::<u32, Vec<_>>::new();
-        for (&(row, shape), series) in &self.shapes {
-            let figures = Figures::sum([&self.figures(series)]);
-            let shapes = shapes_by_row.entry(row).or_default();
-            shapes.push(ShapeStatistics { shape, figures });
-        }
-        let (mut kernels, mut tree) = (Vec::with_capacity(self.rows.len()), Tree::default());
-        for (at, row) in (0..).zip(&self.rows) {
-            let shapes = shapes_by_row.remove(&at).unwrap_or_default();
-            let (figures, shapes) = sum_shapes(&self.figures(&row.unshaped), shapes);
-            match row.subject {
-                Subject::Region(region) => {
-                    let node = tree.node(region);
-                    (node.figures, node.shapes) = (figures, shapes);
-                }
-                // Its first launch came while it was being merged.
-                Subject::Kernel(..) if figures.totals.count == 0 => {}
-                Subject::Kernel(kernel, clock) => kernels.push(KernelStatistics {
-                    kernel,
-                    name: kernel.distinct_name(),
-                    clock,
-                    share: 0.0,
-                    figures,
-                    shapes,
-                    counters: row.counters.clone(),
-                }),
-            }
-        }
-        rank(&mut kernels);
-
+    pub(crate) fn into_statistics(mut self, mut overview: Overview) -> Statistics {
+        let mut tree = Tree::default();
         for (&(_, clock, row), placement) in &self.placements {
             let kernel = match row.map(|row| self.subject(row)) {
                 Some(Subject::Kernel(kernel, _)) => Some(kernel),
@@ -59,6 +30,46 @@ impl Accumulator {
                 },
             );
         }
+
+        let mut shapes_by_row = HashMap::<u32, Vec<_>>::new();
+        for (&(row, shape), series) in &self.shapes {
+            let figures = Figures::sum([&self.figures(series)]);
+            let shapes = shapes_by_row.entry(row).or_default();
+            let shape = shape.map(Box::new);
+            shapes.push(ShapeStatistics { shape, figures });
+        }
+        let mut kernels = Vec::with_capacity(self.rows.len());
+        while let Some(row) = self.rows.pop() {
+            let at = self.rows.len() as u32;
+            // The rows give their memory back as the snapshot grows.
+            if at.is_multiple_of(16_384) {
+                self.rows.shrink_to_fit();
+            }
+            let shapes = shapes_by_row.remove(&at).unwrap_or_default();
+            let unlisted = ShapeStatistics {
+                shape: row.unlisted_shape().map(Box::new),
+                figures: Figures::sum([&self.figures(&row.unlisted)]),
+            };
+            let (figures, shapes) = sum_shapes(unlisted, shapes);
+            match row.subject {
+                Subject::Region(region) => {
+                    let node = tree.node(region);
+                    (node.figures, node.shapes) = (figures, shapes);
+                }
+                // Its first launch came while it was being merged.
+                Subject::Kernel(..) if figures.totals.count == 0 => {}
+                Subject::Kernel(kernel, clock) => kernels.push(KernelStatistics {
+                    kernel,
+                    name: kernel.distinct_name(),
+                    clock,
+                    share: 0.0,
+                    figures,
+                    shapes,
+                    counters: row.counters,
+                }),
+            }
+        }
+        rank(&mut kernels);
 
         let queues = self
             .queues
@@ -88,16 +99,17 @@ impl Accumulator {
 
 /// A row's figures, and its shapes in order. If it has any, they add up to the figures.
 fn sum_shapes(
-    unshaped: &Figures,
+    unlisted: ShapeStatistics,
     mut shapes: Vec<ShapeStatistics>,
 ) -> (Figures, Box<[ShapeStatistics]>) {
-    let sum = Figures::sum(shapes.iter().map(|shape| &shape.figures).chain([unshaped]));
-    if !shapes.is_empty() && unshaped.totals.count > 0 {
-        shapes.push(ShapeStatistics {
-            shape: Some(Shape::default()),
-            figures: Figures::sum([unshaped]),
-        });
+    if shapes.is_empty() && unlisted.shape.is_some() {
+        return (unlisted.figures, Box::default());
     }
+    if unlisted.count() > 0 {
+        shapes.reserve_exact(1);
+        shapes.push(unlisted);
+    }
+    let sum = Figures::sum(shapes.iter().map(|shape| &shape.figures));
     shapes.sort_by_key(|shape| Reverse(shape.total()));
     (sum, shapes.into())
 }
