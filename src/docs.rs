@@ -3,3 +3,9 @@
 
 #[doc = include_str!("../docs/cuda.md")]
 mod cuda {}
+
+#[doc = include_str!("../docs/integrating.md")]
+mod integrating {}
+
+#[doc = include_str!("../docs/sources.md")]
+mod sources {}

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kernelscope::{Loss, Options};
+use serde_json::Value;
 
 use super::api::wgpu::{self, BufferUsages, Features};
 use super::rig::{Rig, WGSL, assert_counts, buffer, capture, names};
@@ -131,6 +132,25 @@ fn a_pass_keeps_the_programs_own_timestamps() {
         rig.timer.submit([encoder.finish()]);
         assert_eq!(rig.counted(), 1);
         assert_eq!(rig.finish().lost_to(Loss::NoTimestamps), 1);
+    });
+}
+
+#[test]
+fn a_launch_belongs_to_the_regions_of_its_recording_or_else_its_submission() {
+    capture(|| {
+        let rig = Rig::plain();
+        let inside = |name| rig.profiler.region(name).zone();
+        let early = inside("recorded").run(|| rig.record(&rig.count, 2).finish());
+        let late = rig.record(&rig.count, 3).finish();
+        inside("submitted").run(|| rig.timer.submit([early, late]));
+        rig.timer.finish();
+        let json: Value = serde_json::from_str(&rig.profiler.statistics().to_json()).unwrap();
+        let launches = |path| {
+            let mut regions = json["regions"].as_array().unwrap().iter();
+            let region = regions.find(|region| region["path"][0] == path).unwrap();
+            region["kernels"][0]["count"].as_u64()
+        };
+        assert_eq!(["recorded", "submitted"].map(launches), [Some(2), Some(3)]);
     });
 }
 
