@@ -9,3 +9,5 @@ mod integrating {}
 
 #[doc = include_str!("../docs/sources.md")]
 mod sources {}
+#[doc = include_str!("../docs/vulkan.md")]
+mod vulkan {}

@@ -6,7 +6,7 @@ use ash::vk::{self, CommandBufferUsageFlags as Usage};
 use kernelscope::Loss;
 
 use crate::rig::Rig;
-use crate::{quiet, spy, validated};
+use crate::{HAS_TRACY, quiet, spy, validated};
 
 const THREE: [&str; 3] = ["first", "second", "third"];
 
@@ -36,7 +36,7 @@ fn recorded_once_and_submitted_a_hundred_times_gives_every_zone_once() {
             "{}",
             track.name
         );
-        assert_eq!(track.api, "Vulkan");
+        assert!(!HAS_TRACY || track.api == "Vulkan");
         assert!(
             track
                 .zones

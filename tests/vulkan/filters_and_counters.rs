@@ -6,7 +6,7 @@ use ash::vk::CommandBufferUsageFlags as Usage;
 use kernelscope::Counter;
 
 use crate::rig::Rig;
-use crate::{quiet, spy, validated};
+use crate::{HAS_TRACY, quiet, spy, validated};
 
 #[test]
 fn a_filtered_dispatch_runs_and_gets_no_query() {
@@ -87,7 +87,7 @@ fn invocations_are_counted_for_direct_and_indirect_dispatches() {
         .plots
         .iter()
         .find(|plot| plot.name.contains("invocations"));
-    assert!(plot.unwrap().values.contains(&640.0));
+    assert!(!HAS_TRACY || plot.unwrap().values.contains(&640.0));
 }
 
 #[test]

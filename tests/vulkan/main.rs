@@ -5,10 +5,14 @@ mod filters_and_counters;
 #[path = "../../examples/mlp/mod.rs"]
 mod mlp;
 mod queries_are_bounded;
+mod regions_and_pauses;
 mod rig;
 mod runner;
 mod spy;
 mod times_are_true;
+
+/// Without it, a capture comes from the trace file, and has no sources, plots or names of APIs.
+const HAS_TRACY: bool = cfg!(feature = "profile");
 
 #[global_allocator]
 static ALLOCATOR: testkit::CountingAllocator = testkit::CountingAllocator;
@@ -16,6 +20,7 @@ static ALLOCATOR: testkit::CountingAllocator = testkit::CountingAllocator;
 /// A scenario in which every instance gets the validation layer, with its checks of synchronisation.
 fn validated() -> testkit::Scenario {
     testkit::Scenario::new()
+        .captured(HAS_TRACY)
         .env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
         .env(
             "VK_LAYER_ENABLES",

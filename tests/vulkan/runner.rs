@@ -4,7 +4,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use kernelscope::run::vulkan::{Device, Dispatch};
 use kernelscope::run::{Error, ErrorKind};
 
-use crate::{fixture, mlp, quiet, validated};
+use crate::{HAS_TRACY, fixture, mlp, quiet, validated};
 
 const ABIS: [&str; 2] = ["vulkan", "vulkan_bda"];
 
@@ -51,7 +51,7 @@ fn a_model_gives_the_hosts_result_with_both_abis() {
     assert_eq!(capture.gpu_zones().count(), 40);
     for zone in capture.gpu_zones() {
         let name = zone.function.split(' ').next().unwrap();
-        assert!(capture.source_line(zone).unwrap().contains(name));
+        assert!(!HAS_TRACY || capture.source_line(zone).unwrap().contains(name));
     }
 }
 

@@ -6,6 +6,7 @@ use ash::vk;
 
 use super::clock::Clock;
 use super::family::{Family, Queue};
+use super::mirror;
 use super::queries::Queries;
 use super::timer::VulkanTimer;
 use crate::device::{DeviceApi, Timeline};
@@ -145,9 +146,10 @@ impl VulkanTimerBuilder<'_> {
     ) -> Result<Arc<Family>, SetupError> {
         let (instance, physical) = (self.instance, self.physical_device);
         // SAFETY: the physical device belongs to the instance.
-        let (properties, families, extensions) = unsafe {
+        let (properties, memory, families, extensions) = unsafe {
             (
                 instance.get_physical_device_properties(physical),
+                instance.get_physical_device_memory_properties(physical),
                 instance.get_physical_device_queue_family_properties(physical),
                 instance.enumerate_device_extension_properties(physical),
             )
@@ -207,7 +209,11 @@ impl VulkanTimerBuilder<'_> {
         };
         let handles = std::iter::once(&self.handle).chain(others);
         let queues = handles.zip(0..).map(queue).collect::<Result<_, _>>()?;
-        let queries = Queries::new(cannot_time(family).is_none(), invocations, self.max_pending);
+        let (is_timed, mirror_types) = (
+            cannot_time(family).is_none(),
+            mirror::memory_types(&properties, &memory),
+        );
+        let queries = Queries::new(is_timed, invocations, self.max_pending, mirror_types);
         let family = Family::new(profiler, self.device.clone(), queues, queries, clock);
         Ok(Arc::new(family))
     }

@@ -11,37 +11,24 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::clock::Clock;
+use super::mirror::between_barriers;
 use super::queries::{BLOCK, Block, Queries};
-use crate::device::{Launch, Timeline};
+use crate::device::{Launch, RecordedZone, Timeline};
 use crate::{Kernel, Loss, Profiler, Zone};
 
 /// One dispatch in a command buffer.
 pub(super) struct Step {
-    zone: Zone<'static>,
+    pub zone: RecordedZone,
     /// Its place among the recording's queries, or why it has none.
     pub query: Result<u32, Loss>,
-}
-
-// SAFETY: only its text binds a zone to a thread, and `new` takes that out.
-unsafe impl Send for Step {}
-// SAFETY: as above.
-unsafe impl Sync for Step {}
-
-impl Step {
-    pub fn new(zone: Zone, query: Result<u32, Loss>) -> Self {
-        let zone = zone.without_text();
-        Self { zone, query }
-    }
-
-    pub fn zone(&self) -> Zone<'static> {
-        self.zone
-    }
 }
 
 /// A recording's queries and its latest execution. It outlives a recording that is dropped in flight.
 #[derive(Default)]
 struct Account {
     blocks: Vec<Block>,
+    /// Whether the command buffer copies its queries to their mirrors.
+    is_copied: bool,
     /// In the order of their queries.
     launches: Vec<(u32, Launch)>,
     /// The queue that the execution was given to, and [`State::mark`] just before that.
@@ -154,6 +141,28 @@ impl Family {
         let block = unsafe { state.queries.take(&self.device) }?;
         state.accounts[index].blocks.push(block);
         Ok(block)
+    }
+
+    /// Has a command buffer copy the queries of its `timed` dispatches, if they have mirrors.
+    ///
+    /// # Safety
+    ///
+    /// `commands` is the account's, and is recording, outside a render pass.
+    pub unsafe fn copy_queries(&self, index: usize, commands: vk::CommandBuffer, timed: u32) {
+        let state = &mut *self.state.lock();
+        let account = &mut state.accounts[index];
+        account.is_copied = state.queries.has_mirrors() && timed > 0;
+        if account.is_copied {
+            let blocks = (0..timed).step_by(BLOCK as usize).zip(&account.blocks);
+            // SAFETY: the caller's promise is the same.
+            unsafe {
+                between_barriers(&self.device, commands, || {
+                    for (first, block) in blocks {
+                        block.copy(&self.device, commands, BLOCK.min(timed - first));
+                    }
+                });
+            }
+        }
     }
 
     /// Counts an execution of `steps` that is about to be submitted to `queue`.
@@ -293,8 +302,9 @@ impl Family {
         let used = account.launches.last().map_or(0, |(query, _)| query + 1);
         let mut launches = account.launches.drain(..).peekable();
         for (first, block) in (0..used).step_by(BLOCK as usize).zip(&account.blocks) {
+            let count = BLOCK.min(used - first) as usize;
             // SAFETY: the execution has finished, and the pools outlive every launch.
-            let samples = unsafe { block.read(&self.device, BLOCK.min(used - first) as usize) };
+            let samples = unsafe { block.read(&self.device, count, account.is_copied) };
             let samples = samples.map_err(|error| self.failed(error));
             while let Some((query, launch)) = launches.next_if(|(query, _)| *query < first + BLOCK)
             {
@@ -354,7 +364,7 @@ impl State {
     fn release_if_unused(&mut self, index: usize) {
         let account = &mut self.accounts[index];
         if account.is_dropped && !account.is_in_flight {
-            account.is_dropped = false;
+            (account.is_dropped, account.is_copied) = (false, false);
             account.launches.clear();
             self.queries.free.append(&mut account.blocks);
             self.free_accounts.push(index);

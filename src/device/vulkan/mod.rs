@@ -33,6 +33,7 @@
 mod builder;
 mod clock;
 mod family;
+mod mirror;
 mod queries;
 mod recording;
 mod timer;

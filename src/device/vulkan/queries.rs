@@ -2,6 +2,7 @@
 
 use ash::vk;
 
+use super::mirror::{Answer, FORMAT, Mirror};
 use crate::Loss;
 
 /// Dispatches in a block.
@@ -20,14 +21,20 @@ pub(super) struct Sample {
     pub invocations: Option<u64>,
 }
 
+#[derive(Clone, Copy)]
+struct Pool {
+    handle: vk::QueryPool,
+    mirror: Option<Mirror>,
+}
+
 /// The queries of [`BLOCK`] dispatches: two timestamps each, and perhaps a count of invocations.
 ///
 /// Every method needs the device that made the block, before its pools are destroyed. Those that take
 /// a command buffer need it to be recording, outside a render pass.
 #[derive(Clone, Copy)]
 pub(super) struct Block {
-    timestamps: vk::QueryPool,
-    statistics: Option<vk::QueryPool>,
+    timestamps: Pool,
+    statistics: Option<Pool>,
     first: u32,
 }
 
@@ -38,14 +45,19 @@ impl Block {
         // SAFETY: the queries are in range, and are reset before use in each execution.
         unsafe {
             if index == 0 {
-                device.cmd_reset_query_pool(commands, self.timestamps, 2 * query, 2 * BLOCK);
+                device.cmd_reset_query_pool(commands, self.timestamps.handle, 2 * query, 2 * BLOCK);
                 if let Some(pool) = self.statistics {
-                    device.cmd_reset_query_pool(commands, pool, query, BLOCK);
+                    device.cmd_reset_query_pool(commands, pool.handle, query, BLOCK);
                 }
             }
-            device.cmd_write_timestamp(commands, STAGE, self.timestamps, 2 * query);
+            device.cmd_write_timestamp(commands, STAGE, self.timestamps.handle, 2 * query);
             if let Some(pool) = self.statistics {
-                device.cmd_begin_query(commands, pool, query, vk::QueryControlFlags::empty());
+                device.cmd_begin_query(
+                    commands,
+                    pool.handle,
+                    query,
+                    vk::QueryControlFlags::empty(),
+                );
             }
         }
     }
@@ -56,22 +68,36 @@ impl Block {
         // SAFETY: `start` reset these queries and began the count.
         unsafe {
             if let Some(pool) = self.statistics {
-                device.cmd_end_query(commands, pool, query);
+                device.cmd_end_query(commands, pool.handle, query);
             }
-            device.cmd_write_timestamp(commands, STAGE, self.timestamps, 2 * query + 1);
+            device.cmd_write_timestamp(commands, STAGE, self.timestamps.handle, 2 * query + 1);
         }
     }
 
-    /// Reads the first `count` dispatches, whose command buffer has finished. Never waits.
+    /// Records the copying of the first `count` dispatches to the pools' mirrors.
+    pub unsafe fn copy(&self, device: &ash::Device, commands: vk::CommandBuffer, count: u32) {
+        for (pool, each) in [(Some(self.timestamps), 2), (self.statistics, 1)] {
+            if let Some((pool, mirror)) = pool.and_then(|pool| Some((pool.handle, pool.mirror?))) {
+                // SAFETY: the queries are in range, and were written earlier in this command buffer.
+                unsafe { mirror.copy(device, commands, pool, each * self.first, each * count) };
+            }
+        }
+    }
+
+    /// Reads the first `count` dispatches, whose command buffer has finished.
     pub unsafe fn read(
         &self,
         device: &ash::Device,
         count: usize,
+        was_copied: bool,
     ) -> Result<[Option<Sample>; BLOCK as usize], vk::Result> {
-        let read = |pool, first, into: &mut [[u64; 2]]| {
-            let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WITH_AVAILABILITY;
-            // SAFETY: the queries are in range, and each has room for a value and its availability.
-            match unsafe { device.get_query_pool_results(pool, first, into, flags) } {
+        // SAFETY: the queries are in range, and each has room for its answer.
+        let read = |pool: Pool, first, into: &mut [Answer]| unsafe {
+            if let Some(mirror) = pool.mirror.filter(|_| was_copied) {
+                mirror.read(first, into);
+                return Ok(());
+            }
+            match device.get_query_pool_results(pool.handle, first, into, FORMAT) {
                 Err(vk::Result::NOT_READY) => Ok(()),
                 other => other,
             }
@@ -82,7 +108,7 @@ impl Block {
         if let Some(pool) = self.statistics {
             read(pool, self.first, &mut counts[..count])?;
         }
-        let value = |[value, available]: [u64; 2]| (available != 0).then_some(value);
+        let value = |[value, available]: Answer| (available != 0).then_some(value);
         Ok(std::array::from_fn(|index| {
             Some(Sample {
                 start: value(times[2 * index])?,
@@ -99,19 +125,31 @@ pub(super) struct Queries {
     invocations: bool,
     /// How many more blocks may be made.
     allowance: u32,
-    pools: Vec<vk::QueryPool>,
+    /// The memory types for mirrors, or 0 if the pools have none.
+    mirror_types: u32,
+    pools: Vec<Pool>,
     pub free: Vec<Block>,
 }
 
 impl Queries {
-    pub fn new(has_timestamps: bool, invocations: bool, max_dispatches: u32) -> Self {
+    pub fn new(
+        has_timestamps: bool,
+        invocations: bool,
+        max_dispatches: u32,
+        mirror_types: u32,
+    ) -> Self {
         Self {
             has_timestamps,
             invocations,
             allowance: max_dispatches.div_ceil(BLOCK),
+            mirror_types,
             pools: Vec::new(),
             free: Vec::new(),
         }
+    }
+
+    pub fn has_mirrors(&self) -> bool {
+        self.mirror_types != 0
     }
 
     /// # Safety
@@ -133,9 +171,15 @@ impl Queries {
         let blocks = self.allowance.min(POOL);
         // A failure uses up the allowance too, so that a device out of memory is not asked for ever.
         self.allowance -= blocks;
-        let mut create = |info: vk::QueryPoolCreateInfo| {
-            // SAFETY: the device is alive, and has pipeline statistics enabled if they are asked for.
-            unsafe { device.create_query_pool(&info, None) }.inspect(|&pool| self.pools.push(pool))
+        let invocations = self.invocations;
+        // SAFETY: the device is alive, and has pipeline statistics enabled if they are asked for.
+        let mut create = |info: vk::QueryPoolCreateInfo| unsafe {
+            let handle = device.create_query_pool(&info, None)?;
+            let mirror = || Mirror::new(device, self.mirror_types, info.query_count);
+            let mirror = (self.has_mirrors().then(mirror).transpose())
+                .inspect_err(|_| device.destroy_query_pool(handle, None))?;
+            self.pools.push(Pool { handle, mirror });
+            Ok(Pool { handle, mirror })
         };
         let timestamps = create(
             vk::QueryPoolCreateInfo::default()
@@ -146,7 +190,7 @@ impl Queries {
             .query_type(vk::QueryType::PIPELINE_STATISTICS)
             .pipeline_statistics(vk::QueryPipelineStatisticFlags::COMPUTE_SHADER_INVOCATIONS)
             .query_count(BLOCK * blocks);
-        let statistics = self.invocations.then(|| create(statistics)).transpose()?;
+        let statistics = invocations.then(|| create(statistics)).transpose()?;
         self.free.extend((0..blocks).rev().map(|block| Block {
             timestamps,
             statistics,
@@ -163,7 +207,10 @@ impl Queries {
         self.free.clear();
         for pool in self.pools.drain(..) {
             // SAFETY: the pool is ours, and nothing uses it.
-            unsafe { device.destroy_query_pool(pool, None) };
+            unsafe {
+                device.destroy_query_pool(pool.handle, None);
+                pool.mirror.inspect(|mirror| mirror.destroy(device));
+            }
         }
     }
 }

@@ -6,6 +6,7 @@ use ash::vk;
 
 use super::family::{Family, Step};
 use super::queries::{BLOCK, Block};
+use crate::device::RecordedZone;
 use crate::live::Live;
 use crate::{Loss, Zone};
 
@@ -67,7 +68,8 @@ impl Recording {
     /// Runs `record`, and times the commands that it records: a direct or indirect dispatch, say.
     ///
     /// The command index that the capture filter sees counts these calls from 0. A dispatch that is
-    /// filtered out gets no query. The zone's text is not kept.
+    /// filtered out gets no query. The zone's text is not kept. It belongs to the regions that are open
+    /// on this thread, or if none is, to those that are open when it is submitted.
     ///
     /// # Safety
     ///
@@ -96,8 +98,32 @@ impl Recording {
     #[inline]
     pub fn untimed<'a>(&mut self, zone: impl Into<Zone<'a>>, cause: Loss) {
         if let Some(commands) = self.0.get_mut() {
-            let zone = commands.place(zone.into());
-            commands.steps.push(Step::new(zone, Err(cause)));
+            let (zone, query) = (commands.place(zone.into()), Err(cause));
+            commands.steps.push(Step { zone, query });
+        }
+    }
+
+    /// Says that the last dispatch has been recorded. This is optional, and does nothing on a GPU.
+    ///
+    /// Lavapipe cannot read a query without waiting for all the work on the device, even work that
+    /// waits for the caller. On a software driver, this has the command buffer copy its times to the
+    /// host instead, so that [`completed`](Self::completed) never waits there either.
+    ///
+    /// # Safety
+    ///
+    /// As for [`dispatch`](Self::dispatch), which must not be called afterwards.
+    #[inline]
+    pub unsafe fn end(&mut self) {
+        if let Some(commands) = self.0.get() {
+            let Commands {
+                family,
+                account,
+                buffer,
+                timed,
+                ..
+            } = commands;
+            // SAFETY: the caller's promise is the same.
+            unsafe { family.copy_queries(*account, *buffer, *timed) }
         }
     }
 
@@ -127,7 +153,7 @@ impl Recording {
     }
 
     /// Reads the times of the latest submission, and hands on its zones, with those of all earlier
-    /// submissions to its queue. Never waits.
+    /// submissions to its queue. It never waits, except on lavapipe: see [`end`](Self::end).
     ///
     /// # Safety
     ///
@@ -160,7 +186,8 @@ pub(super) unsafe fn submit<T, E>(
         let is_related = Arc::ptr_eq(&each.family, family);
         let queue = if is_related { queue } else { each.queue };
         let steps = each.steps.iter().enumerate();
-        let steps = steps.map(|(index, step)| (adjust(position, index, step.zone()), step.query));
+        let steps =
+            steps.map(|(index, step)| (adjust(position, index, step.zone.into()), step.query));
         // SAFETY: a command buffer that may not overlap itself is not pending.
         unsafe { (each.family).before_submit(each.account, queue, steps, each.may_overlap) };
     }
@@ -172,19 +199,20 @@ pub(super) unsafe fn submit<T, E>(
 }
 
 impl Commands {
-    fn place<'a>(&self, zone: Zone<'a>) -> Zone<'a> {
-        zone.command(self.id, u32::try_from(self.steps.len()).unwrap_or(u32::MAX))
+    fn place(&self, zone: Zone) -> RecordedZone {
+        let index = u32::try_from(self.steps.len()).unwrap_or(u32::MAX);
+        RecordedZone::new(zone.command(self.id, index))
     }
 
     unsafe fn start(&mut self, zone: Zone) -> Option<u32> {
         let zone = self.place(zone);
-        let query = match self.family.wants(zone) {
+        let query = match self.family.wants(zone.into()) {
             // SAFETY: the caller vouches for the command buffer.
             true => unsafe { self.start_query() },
             // The timeline counts it as filtered at each submission, so this cause is never used.
             false => Err(Loss::NoTimestamps),
         };
-        self.steps.push(Step::new(zone, query));
+        self.steps.push(Step { zone, query });
         query.ok()
     }
 

@@ -90,7 +90,7 @@ impl VulkanTimer {
         self.0.get().map_or(0, |(family, _)| family.mark())
     }
 
-    /// Hands on the zones of all that was submitted before `mark` was taken. Never waits.
+    /// Hands on the zones of all that was submitted before `mark` was taken.
     ///
     /// # Safety
     ///
