@@ -80,6 +80,16 @@ impl Profiler {
         live!(Engine::start(options).map(Self::of), Ok(global().clone()))
     }
 
+    /// Checks options that are meant for later, or for another process, and gives the warnings that
+    /// they would cause. No file is opened, and nothing is started or printed.
+    ///
+    /// # Errors
+    ///
+    /// An option has a bad value, or a counter is not available.
+    pub fn check(options: Options) -> Result<Vec<String>, SetupError> {
+        live!(Engine::check(options), Ok(Vec::new()))
+    }
+
     /// Sets up the profiler that [`global`] returns.
     ///
     /// # Errors

@@ -40,6 +40,12 @@ impl Engine {
         Self::start_with(options, true)
     }
 
+    /// The first bad option, or else the warnings.
+    pub(crate) fn check(options: Options) -> Result<Vec<String>, SetupError> {
+        let (settings, errors) = Settings::check(&options.0.into_inner().unwrap_or_default());
+        errors.into_iter().next().map_or(Ok(settings.warnings), Err)
+    }
+
     /// Leaves out each bad option, with a warning.
     pub(crate) fn start_leniently(options: Options) -> &'static Self {
         Self::start_with(options, false).expect("only a strict start fails")
