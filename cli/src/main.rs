@@ -1,8 +1,11 @@
 //! The `kernelscope` command.
 
 mod compare;
+mod files;
 mod inspect;
 mod output;
+mod profiling;
+mod record;
 mod report;
 mod run;
 mod statistics;
@@ -19,6 +22,8 @@ enum Command {
     Inspect(inspect::Args),
     /// Run one kernel of an IREE executable under the profiler
     Run(Box<run::Args>),
+    /// Time the compute dispatches of any Vulkan program, without changing it
+    Record(Box<record::Args>),
     /// Show statistics files by kernel, shape, region or tag, merged if there are several
     Report(report::Args),
     /// Say whether the new runs are slower than the old, and where
@@ -29,6 +34,7 @@ fn main() -> ExitCode {
     match Command::parse() {
         Command::Inspect(args) => inspect::main(args),
         Command::Run(args) => run::main(*args),
+        Command::Record(args) => record::main(*args),
         Command::Report(args) => report::main(args),
         Command::Compare(args) => compare::main(args),
     }

@@ -53,7 +53,7 @@ pub fn main(args: Args) -> ExitCode {
 }
 
 /// Writes all the tables of `run`, as `report` does with no arguments.
-#[allow(dead_code)]
+#[cfg(target_os = "linux")]
 pub fn print(run: &Run, style: Style, out: &mut dyn Write) -> io::Result<()> {
     tables::write(run, &View::new(run, Choice::default(), None), style, out)
 }

@@ -1,6 +1,5 @@
 //! The command line of `run`.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use kernelscope::Options;
@@ -8,6 +7,7 @@ use kernelscope::Options;
 use super::binding::BindingSpec;
 use super::element::parse_integer;
 use super::job::Device;
+use crate::profiling::{Profiling, variable};
 
 /// The arguments of `run`.
 #[derive(clap::Args)]
@@ -77,110 +77,6 @@ impl Args {
     pub(super) fn has_frames(&self) -> bool {
         self.frames.is_some() || variable("frames").is_some()
     }
-}
-
-/// The profiler's options. They stay text here, because the library checks them.
-#[derive(clap::Args)]
-#[command(next_help_heading = "Profiling (each overrides the KERNELSCOPE_ variable of its name)")]
-pub(super) struct Profiling {
-    /// Record only kernels whose name matches these comma-separated globs; ! excludes
-    #[arg(long, value_name = "GLOBS")]
-    filter: Option<String>,
-    /// Record only launches on this device
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    device_ordinal: Option<String>,
-    /// Record only launches on this queue
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    queue: Option<String>,
-    /// Record only launches in this command buffer
-    #[arg(long, value_name = "ID", allow_negative_numbers = true)]
-    command_buffer: Option<String>,
-    /// Record only launches at this position in their command buffer
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
-    command_index: Option<String>,
-    /// The compilation stage that zones point at, such as `configured`, or `main`
-    #[arg(long, value_name = "NAME")]
-    stage: Option<String>,
-    /// Where to find source files that are named but not embedded; may be repeated
-    #[arg(long, value_name = "DIR")]
-    source_dir: Vec<PathBuf>,
-    /// Counters to sample per launch: `counter,counter` or `set=counter,counter;set=counter`
-    #[arg(long, value_name = "SETS")]
-    counters: Option<String>,
-    /// Where the statistics go: - for a table on standard error, or a .json file [default: -]
-    #[arg(long, value_name = "-|FILE.json")]
-    stats: Option<PathBuf>,
-    /// Write a Chrome trace, for Perfetto
-    #[arg(long, value_name = "FILE")]
-    trace: Option<PathBuf>,
-    /// Wait this long for a Tracy viewer before the first zone
-    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
-    wait: Option<String>,
-    /// How many zones to keep for a viewer that has not connected yet
-    #[arg(long, value_name = "ZONES", allow_negative_numbers = true)]
-    backlog: Option<String>,
-    /// Where embedded sources are written for Tracy to read
-    #[arg(long, value_name = "DIR")]
-    cache_dir: Option<PathBuf>,
-}
-
-impl Profiling {
-    /// The table by default, then the environment, then the flags.
-    pub fn options(&self) -> Options {
-        let mut options = Options::new().stats("-").with_env();
-        for (name, text) in [
-            ("filter", &self.filter),
-            ("device_ordinal", &self.device_ordinal),
-            ("queue", &self.queue),
-            ("command_buffer", &self.command_buffer),
-            ("command_index", &self.command_index),
-            ("stage", &self.stage),
-            ("counters", &self.counters),
-            ("wait", &self.wait),
-            ("backlog", &self.backlog),
-        ] {
-            if let Some(text) = text {
-                options = options.set(name, text);
-            }
-        }
-        if !self.source_dir.is_empty() {
-            options = options.set("source_dir", "");
-        }
-        options = self.source_dir.iter().fold(options, Options::source_dir);
-        options = self.stats.iter().fold(options, Options::stats);
-        options = self.trace.iter().fold(options, Options::trace);
-        self.cache_dir.iter().fold(options, Options::cache_dir)
-    }
-
-    /// Options that record nothing. They keep the counters, which a device may refuse.
-    pub fn without_outputs(&self) -> Options {
-        let counters = self.counters.clone().map(OsString::from);
-        let counters = counters.or_else(|| variable("counters"));
-        let set = |options: Options, sets| options.set("counters", sets);
-        counters.into_iter().fold(Options::new(), set)
-    }
-
-    /// The files that the profiler will write, each with its option's name.
-    pub fn files(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
-        let options = [("stats", &self.stats), ("trace", &self.trace)];
-        options.into_iter().filter_map(|(name, flag)| {
-            let path = flag.clone().or_else(|| variable(name).map(PathBuf::from))?;
-            let path = match path.strip_prefix("~") {
-                Ok(rest) => std::env::home_dir()?.join(rest),
-                Err(_) => path,
-            };
-            (path.as_os_str() != "-").then_some((name, path))
-        })
-    }
-}
-
-/// An option's variable, as the library reads it: in any case, and unset if it is empty.
-fn variable(option: &str) -> Option<OsString> {
-    let wanted = format!("KERNELSCOPE_{option}");
-    let set = std::env::vars_os().filter(|(name, _)| name.eq_ignore_ascii_case(&wanted));
-    set.map(|(_, value)| value)
-        .filter(|value| !value.is_empty())
-        .last()
 }
 
 #[derive(Clone)]

@@ -21,6 +21,7 @@ use kernelscope::executable::Module;
 use kernelscope::run::ErrorKind;
 use kernelscope::{Counter, Options, Profiler};
 
+use crate::profiling::explain;
 pub use args::Args;
 use job::{Device, Job, WrongCall};
 
@@ -83,11 +84,7 @@ fn run(args: &Args) -> Result<()> {
 
 /// Runs the job under a profiler of its own, and leaves each binding's last contents in `buffers`.
 fn profile(options: Options, job: &Job, buffers: &mut [Vec<u8>]) -> Result<()> {
-    let profiler = &Profiler::new(options).map_err(|error| {
-        let (name, text) = (error.subject(), error.to_string());
-        let flag = name.to_lowercase().replace('_', "-");
-        WrongCall(text.replacen(name, &format!("--{flag} or KERNELSCOPE_{name}"), 1))
-    })?;
+    let profiler = &Profiler::new(options).map_err(|error| WrongCall(explain(&error)))?;
     let outcome = check_counters(profiler, job.device).and_then(|()| match job.device {
         Device::Cpu => cpu::run(profiler, job, buffers),
         // A software driver runs the kernel in this process.

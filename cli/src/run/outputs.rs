@@ -1,21 +1,20 @@
 //! Checks the files that a run will write, before it writes any.
 
-use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
 use super::args::{Args, Output};
 use super::job::WrongCall;
+use crate::files::{check_writable, is_same_file};
+use crate::profiling::flag;
 
 /// Refuses an output that cannot be written, or that would replace an input or another output.
 pub fn check(args: &Args) -> Result<()> {
     // Each output's argument, its path, and the binding that it saves.
     let mut outputs = Vec::new();
     for (name, path) in args.profiling.files() {
-        let argument = format!("--{name} or KERNELSCOPE_{}", name.to_uppercase());
-        outputs.push((argument, with_process_id(path), None));
+        outputs.push((flag(name), with_process_id(path), None));
     }
     for Output { binding, path } in &args.outputs {
         let (argument, count) = (format!("--output {binding}"), args.bindings.len());
@@ -53,30 +52,4 @@ pub fn check(args: &Args) -> Result<()> {
 fn with_process_id(path: PathBuf) -> PathBuf {
     let expand = |text: &str| text.replace("%p", &std::process::id().to_string()).into();
     path.to_str().map(expand).unwrap_or(path)
-}
-
-/// Whether two paths lead to one ordinary file, which need not exist yet.
-fn is_same_file(a: &Path, b: &Path) -> bool {
-    if a.exists() || b.exists() {
-        // The comparison opens both, which on a pipe would wait.
-        return a.is_file() && b.is_file() && same_file::is_same_file(a, b).unwrap_or(false);
-    }
-    let directory = |path| {
-        std::path::absolute(path)
-            .ok()?
-            .parent()?
-            .canonicalize()
-            .ok()
-    };
-    a.file_name() == b.file_name() && directory(a).is_some_and(|a| Some(a) == directory(b))
-}
-
-/// Fails as writing would on a bad path, but leaves the path as it is.
-fn check_writable(path: &Path) -> io::Result<()> {
-    if path.symlink_metadata().is_ok() {
-        File::options().append(true).create(true).open(path)?;
-        return Ok(());
-    }
-    File::create_new(path)?;
-    fs::remove_file(path)
 }

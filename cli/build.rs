@@ -1,0 +1,19 @@
+//! Links the second binary as a shared object, since `cargo install` installs only binaries.
+
+fn main() {
+    println!("cargo:rerun-if-changed=build.rs");
+    if std::env::var("CARGO_CFG_TARGET_OS").as_deref() != Ok("linux") {
+        return;
+    }
+    for argument in [
+        "-shared",
+        // The program may have a Tracy of its own, so the layer keeps its symbols to itself.
+        "-Wl,--exclude-libs,ALL",
+        "-Wl,-Bsymbolic",
+        "-Wl,--export-dynamic-symbol=vkNegotiateLoaderLayerInterfaceVersion",
+        // The loader unloads layers with their instance, but threads and exit handlers remain.
+        "-Wl,-z,nodelete",
+    ] {
+        println!("cargo:rustc-link-arg-bin=libkernelscope_layer={argument}");
+    }
+}

@@ -1,0 +1,50 @@
+//! The command line of `record`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::profiling::Profiling;
+
+/// The arguments of `record`.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  kernelscope record -- llama-bench -m model.gguf -ngl 99
+  kernelscope record --tracy --executable mlp.vmfb -- iree-run-module --device=vulkan --module=mlp.vmfb")]
+#[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+pub struct Args {
+    /// Send zones to Tracy too. This opens a port on loopback
+    #[arg(long)]
+    pub(super) tracy: bool,
+
+    /// An IREE module or SPIR-V file that the program runs, for its names and source; may be repeated
+    #[arg(long = "executable", value_name = "FILE")]
+    pub(super) executables: Vec<PathBuf>,
+
+    /// Leave out this many seconds from the first dispatch on
+    #[arg(long, value_parser = parse_seconds, value_name = "SECONDS", allow_negative_numbers = true)]
+    pub(super) delay: Option<Duration>,
+
+    /// Record for this many seconds. The program runs on
+    #[arg(long, value_parser = parse_seconds, value_name = "SECONDS", allow_negative_numbers = true)]
+    pub(super) duration: Option<Duration>,
+
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    pub(super) command: Vec<OsString>,
+
+    /// It is here to be refused with a reason.
+    #[arg(long, hide = true)]
+    pub(super) frames: Option<String>,
+
+    #[command(flatten)]
+    pub(super) profiling: Profiling,
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    let number = text.trim().trim_end_matches(['s', 'S']).trim_end().parse();
+    let seconds = number
+        .ok()
+        .and_then(|n| Duration::try_from_secs_f64(n).ok());
+    seconds.ok_or("expected a number of seconds, such as 10 or 0.5")
+}

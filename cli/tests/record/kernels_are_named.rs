@@ -1,0 +1,124 @@
+//! Names, sources and regions.
+
+use serde_json::json;
+use testkit::Scenario;
+
+use crate::rig::{KERNELSCOPE, alone, json, number, record, shell, validated};
+
+const SHADERS: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../support/vulkan-programs/shaders"
+);
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures");
+
+#[test]
+fn each_source_of_a_name_has_its_turn_and_names_are_stable() {
+    let [first, second] = [(); 2].map(|()| record(validated(), "", "names"));
+    let kernels = first.kernels();
+    assert_eq!(kernels, second.kernels());
+    let (names, counts): (Vec<_>, Vec<_>) = kernels.into_iter().unzip();
+    assert_eq!(counts, [1, 2, 3, 4, 5, 6, 7, 8]);
+    let plain = ["from \"pipeline\"", "from module", "from_entry", "count"];
+    assert_eq!(names[..4], plain);
+    for (pair, start) in names[4..].chunks(2).zip(["from_symbol ", "shader_"]) {
+        assert!(pair.iter().all(|name| name.starts_with(start)), "{pair:?}");
+        assert_ne!(pair[0], pair[1]);
+    }
+    assert_eq!(names[6].len(), "shader_".len() + 8);
+}
+
+#[test]
+fn an_executable_comes_before_every_other_name() {
+    let scenario = alone();
+    let listed = scenario.dir().join("listed.spv");
+    std::fs::copy(format!("{SHADERS}/plain.spv"), listed).unwrap();
+    let unused = format!("{FIXTURES}/mlp-vulkan-g3.vmfb");
+    std::fs::copy(unused, scenario.dir().join("unused.vmfb")).unwrap();
+    let flags = "--executable listed.spv --executable unused.vmfb";
+    let recorded = record(scenario, flags, "plain 2");
+    assert_eq!(recorded.kernels(), [("listed", 2)]);
+    let stderr = recorded.run.stderr;
+    assert!(stderr.contains("unused.vmfb: the program dispatched none"));
+    assert!(!stderr.contains("listed.spv: the program"), "{stderr}");
+}
+
+#[test]
+fn tracy_gets_a_zone_for_each_dispatch_with_its_embedded_source() {
+    let capture = record(Scenario::new(), "--tracy", "names").run.capture;
+    assert_eq!(capture.gpu_zones().count(), 36);
+    let zones = capture.gpu_zones_of("count");
+    assert_eq!(zones.len(), 4);
+    assert_eq!(capture.source_line(zones[0]), Some("void main() {"));
+    assert!(capture.gpu_zones().all(|zone| zone.duration() > 0));
+    let [submission] = capture.zones_of("vkQueueSubmit")[..] else {
+        panic!("{:?}", capture.zones)
+    };
+    assert!(zones[0].start > submission.start);
+}
+
+#[test]
+fn tracy_gets_the_work_that_was_in_flight_at_the_exit() {
+    let run = record(Scenario::new(), "--tracy", "exit-in-flight").run;
+    assert_eq!(run.capture.gpu_zones_of("count").len(), 8);
+}
+
+#[test]
+fn irees_own_runtime_gets_zones_with_its_mlir() {
+    let scenario = Scenario::new();
+    let module = scenario.dir().join("mlp.vmfb");
+    std::fs::copy(format!("{FIXTURES}/mlp-vulkan-g3.vmfb"), module).unwrap();
+    let line = "iree-run-module --device=vulkan --module=mlp.vmfb --function=mlp --input=64x128xf32=1 \
+                --input=128x256xf32=1 --input=256xf32=1 --input=256x32xf32=1";
+    let capture = shell(scenario, "--tracy --executable mlp.vmfb", line).capture;
+    assert_eq!(capture.gpu_zones().count(), 4);
+    for (index, zone) in capture.gpu_zones().enumerate() {
+        assert!(zone.function.starts_with(&format!("mlp_dispatch_{index}_")));
+        assert!(capture.source_line(zone).unwrap().contains(&zone.function));
+    }
+}
+
+/// The runner links kernelscope too, and keeps its own statistics.
+#[test]
+fn an_iree_module_brings_its_lines() {
+    let scenario = alone().env("KERNELSCOPE_STATS", "own.json");
+    let module = scenario.dir().join("mlp.vmfb");
+    std::fs::copy(format!("{FIXTURES}/mlp-vulkan-g3.vmfb"), module).unwrap();
+    let line = format!(
+        "'{KERNELSCOPE}' run mlp.vmfb --device vulkan --export 3 --workgroups 1 \
+         --binding 64x32xf32=1 --binding 64x32xf32 --repeat 5"
+    );
+    let run = shell(scenario, "--stats stats.json --executable mlp.vmfb", &line);
+    let [own, recorded] = ["own.json", "stats.json"].map(|file| {
+        let row = &json(run.dir().join(file))["kernels"][0];
+        ["name", "file", "line", "count"].map(|key| row[key].clone())
+    });
+    assert_eq!(own, recorded);
+    assert!(recorded[1].as_str().unwrap().ends_with(".mlir"));
+}
+
+#[test]
+fn labels_become_regions() {
+    let recorded = record(validated(), "", "labels");
+    recorded.expect(63, &[]);
+    let regions = recorded.list("regions").iter();
+    let regions = regions.map(|row| (row["path"].clone(), number(&row["kernels"][0]["count"])));
+    assert_eq!(
+        Vec::from_iter(regions),
+        [
+            (json!(["inference"]), 16 + 8),
+            (json!(["inference", "layer"]), 1 + 2),
+            (json!(["inference", "layer", "attention"]), 4),
+        ]
+    );
+}
+
+#[test]
+#[ignore = "needs a newer lavapipe than Debian's: scripts/foreign-check runs it"]
+fn inline_code_and_shader_objects() {
+    let inline = record(alone(), "", "inline-code 3");
+    assert_eq!(inline.executed(), 3);
+    assert_eq!(inline.kernels(), [("from_symbol", 3)]);
+    let objects = record(alone(), "", "shader-objects 3");
+    assert_eq!(objects.executed(), 5);
+    assert_eq!(objects.kernels(), [("count", 2), ("from_symbol", 3)]);
+}

@@ -1,0 +1,126 @@
+//! The program's streams, signals and end are its own, and what was measured outlives it.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Stdio};
+
+use testkit::Scenario;
+
+use crate::rig::{alone, command, files_in, record, shell, validated};
+
+#[test]
+fn an_exit_collects_the_work_in_flight() {
+    let recorded = record(validated().may_fail(), "", "exit-in-flight 3");
+    assert_eq!(recorded.run.status.code(), Some(3));
+    recorded.expect(8, &[]);
+    assert_eq!(recorded.stats["complete"], true);
+}
+
+#[test]
+fn an_exit_does_not_wait_for_ever() {
+    let recorded = record(alone().may_fail(), "", "exit-stuck 4");
+    assert_eq!(recorded.run.status.code(), Some(4));
+    recorded.expect(3, &[("unfinished", 5)]);
+}
+
+#[test]
+fn an_exit_beside_a_thread_that_still_submits() {
+    let recorded = record(Scenario::new().may_fail(), "--tracy", "exit-while-busy 5");
+    assert_eq!(recorded.run.status.code(), Some(5));
+    let in_tracy = recorded.run.capture.gpu_zones().count();
+    assert_eq!(recorded.kernels(), [("count", in_tracy as u64)]);
+}
+
+#[test]
+fn a_device_may_be_used_and_destroyed_after_the_layers_exit() {
+    // The validation layer itself cannot take a submission so late.
+    for (scenario, times) in [(validated(), 0), (alone(), 1)] {
+        let recorded = record(scenario, "--tracy", &format!("late-destructor {times}"));
+        assert_eq!(recorded.executed(), 3 + 5 * times);
+        recorded.expect(3, &[]);
+    }
+}
+
+#[test]
+fn a_killed_program_leaves_what_had_finished() {
+    for signal in [libc::SIGKILL, libc::SIGTERM] {
+        let recorded = record(alone().may_fail(), "", &format!("killed {signal}"));
+        assert_eq!(recorded.run.status.signal(), Some(signal));
+        assert_eq!(recorded.kernels(), [("count", 8)]);
+        assert_eq!(recorded.stats["launched"], 10);
+        assert_eq!(recorded.stats["complete"], false);
+    }
+}
+
+#[test]
+fn a_forked_child_exits_and_counts_nothing_again() {
+    let recorded = record(alone(), "", "fork");
+    assert_eq!(recorded.executed(), 8);
+    recorded.expect(8, &[]);
+}
+
+#[test]
+fn with_a_file_for_the_statistics_the_output_is_the_programs_alone() {
+    let run = record(alone(), "", "complain").run;
+    assert_eq!(run.stdout, "");
+    assert_eq!(run.stderr, "vulkan-programs: a complaint\n");
+}
+
+/// Starts a line of shell, and waits for its first line of output.
+fn started(scenario: &Scenario, line: &str) -> (Child, impl Iterator<Item = String> + use<>) {
+    let mut child = (command(scenario.dir(), "").args(["sh", "-c", line]))
+        .env("TMPDIR", scenario.dir())
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    let mut lines = lines.map(Result::unwrap);
+    assert_eq!(lines.next().unwrap(), "ready");
+    (child, lines)
+}
+
+fn send(child: &Child, signal: i32) {
+    // SAFETY: this takes no pointer, and the child has not been waited for.
+    assert_eq!(unsafe { libc::kill(child.id() as _, signal) }, 0);
+}
+
+#[test]
+fn input_and_signals_reach_the_program_and_nothing_is_left_behind() {
+    let scenario = alone();
+    let line = "trap 'echo user' USR1; trap 'exit 9' INT; vulkan-programs plain 1 >/dev/null; \
+                echo ready; read word; echo $word; while :; do sleep 0.05; done";
+    let (mut child, mut lines) = started(&scenario, line);
+    assert_eq!(files_in(scenario.dir()).len(), 1);
+    writeln!(child.stdin.take().unwrap(), "hello").unwrap();
+    assert_eq!(lines.next().unwrap(), "hello");
+    send(&child, libc::SIGUSR1);
+    assert_eq!(lines.next().unwrap(), "user");
+    send(&child, libc::SIGINT);
+    assert_eq!(child.wait().unwrap().code(), Some(9));
+    assert_eq!(files_in(scenario.dir()).len(), 0);
+}
+
+#[test]
+fn a_signal_that_ends_record_ends_the_program() {
+    for signal in [libc::SIGTERM, libc::SIGKILL] {
+        let scenario = alone();
+        let (mut child, mut lines) = started(&scenario, "echo ready; read word; echo survived");
+        let input = child.stdin.take();
+        send(&child, signal);
+        assert_eq!(child.wait().unwrap().signal(), Some(signal));
+        drop(input);
+        assert_eq!(lines.next(), None);
+    }
+}
+
+#[test]
+fn no_socket_is_opened_without_tracy() {
+    let line = "vulkan-programs paced & until grep -qs kernelscope-vk /proc/$!/task/*/comm; do sleep 0.05; done; \
+                ls -l /proc/$!/fd /proc/$PPID/fd; kill $!";
+    for (flags, has_socket) in [("", false), ("--tracy", true)] {
+        let stdout = shell(alone().env("KERNELSCOPE_TRACY", "on"), flags, line).stdout;
+        assert_eq!(stdout.contains("socket:"), has_socket, "{stdout}");
+    }
+}

@@ -1,0 +1,157 @@
+//! The ways to dispatch, to submit, and to use a command buffer again.
+
+use std::time::Duration;
+
+use ash::khr;
+use ash::vk::{self, CommandBufferLevel as Level, CommandBufferUsageFlags as Usage};
+
+use crate::gpu::Gpu;
+
+pub fn plain(dispatches: u32) {
+    let gpu = Gpu::new();
+    gpu.run(|commands| gpu.dispatch(commands, dispatches));
+    gpu.report();
+}
+
+/// Four forms of dispatch, with 1 + 6 + 2 + 1 workgroups, through three forms of submission.
+pub fn forms(gpu: &Gpu) {
+    let (device, queue) = (&gpu.device, gpu.queues[0].1);
+    let group = khr::device_group::Device::new(&gpu.instance, device);
+    let synchronization = khr::synchronization2::Device::new(&gpu.instance, device);
+    let commands = gpu.record(Usage::empty(), |commands| unsafe {
+        gpu.dispatch(commands, 1);
+        gpu.barrier(commands);
+        device.cmd_dispatch_base(commands, 0, 0, 0, 1, 2, 3);
+        gpu.barrier(commands);
+        group.cmd_dispatch_base(commands, (0, 0, 0), (2, 1, 1));
+        gpu.barrier(commands);
+        device.cmd_dispatch_indirect(commands, gpu.buffer, 16);
+    });
+    let fence = gpu.fence();
+    let buffers = [vk::CommandBufferSubmitInfo::default().command_buffer(commands)];
+    let empty = vk::SubmitInfo2::default();
+    let batches = [empty, empty.command_buffer_infos(&buffers), empty];
+    gpu.submit(&[commands], fence);
+    gpu.wait_for(fence);
+    unsafe { device.queue_submit2(queue, &batches, fence) }.unwrap();
+    gpu.wait_for(fence);
+    unsafe { synchronization.queue_submit2(queue, &batches, vk::Fence::null()) }.unwrap();
+}
+
+/// Two primaries execute one secondary in turn.
+pub fn secondary(gpu: &Gpu) {
+    let secondary = gpu.allocate(gpu.pool, Level::SECONDARY);
+    gpu.fill(secondary, Usage::empty(), |inner| gpu.dispatch(inner, 20));
+    for own in [0, 3] {
+        gpu.run(|commands| {
+            gpu.dispatch(commands, own);
+            unsafe { gpu.device.cmd_execute_commands(commands, &[secondary]) };
+            gpu.bind(commands, gpu.count);
+            gpu.dispatch(commands, own);
+        });
+    }
+}
+
+pub fn reused(gpu: &Gpu) {
+    let commands = gpu.record(Usage::empty(), |commands| gpu.dispatch(commands, 3));
+    let fence = gpu.fence();
+    for _ in 0..100 {
+        gpu.submit(&[commands], fence);
+        gpu.wait_for(fence);
+    }
+}
+
+/// A command buffer that may overlap itself, but never does: a fence or a semaphore says so.
+pub fn simultaneous(gpu: &Gpu) {
+    let commands = [gpu.record(Usage::SIMULTANEOUS_USE, |commands| {
+        gpu.dispatch(commands, 1)
+    })];
+    let (fence, semaphores) = (gpu.fence(), [gpu.timeline()]);
+    for round in 1..=200 {
+        gpu.submit(&commands, fence);
+        gpu.wait_for(fence);
+
+        let values = [round];
+        let mut timeline =
+            vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&values);
+        let info = vk::SubmitInfo::default()
+            .command_buffers(&commands)
+            .signal_semaphores(&semaphores)
+            .push_next(&mut timeline);
+        let wait = vk::SemaphoreWaitInfo::default()
+            .semaphores(&semaphores)
+            .values(&values);
+        unsafe {
+            (gpu.device
+                .queue_submit(gpu.queues[0].1, &[info], vk::Fence::null()))
+            .unwrap();
+            gpu.device.wait_semaphores(&wait, u64::MAX).unwrap();
+        }
+    }
+}
+
+/// Two dispatches run twice in one submission, and then twice with the first run still waiting.
+pub fn twice(gpu: &Gpu) {
+    let commands = gpu.record(Usage::SIMULTANEOUS_USE, |commands| {
+        gpu.dispatch(commands, 2)
+    });
+    gpu.submit(&[commands, commands], vk::Fence::null());
+    gpu.wait();
+    let gate = gpu.timeline();
+    gpu.submit_behind(gate, &[commands]);
+    gpu.submit(&[commands], vk::Fence::null());
+    gpu.open_gate(gate);
+}
+
+/// Waits for a command buffer and submits it again, while another waits for the host.
+pub fn ahead(gpu: &Gpu) {
+    let [first, second] =
+        [1, 2].map(|count| gpu.record(Usage::empty(), |c| gpu.dispatch(c, count)));
+    let (fence, gate) = (gpu.fence(), gpu.timeline());
+    gpu.submit(&[first], fence);
+    gpu.submit_behind(gate, &[second]);
+    gpu.wait_for(fence);
+    gpu.submit(&[first], fence);
+    gpu.open_gate(gate);
+}
+
+/// Every way to be done with a command buffer, straight after its fence.
+pub fn recycled(gpu: &Gpu) {
+    let (device, fence) = (&gpu.device, gpu.fence());
+    let run = |commands, dispatches| {
+        gpu.fill(commands, Usage::empty(), |_| {
+            gpu.dispatch(commands, dispatches)
+        });
+        gpu.submit(&[commands], fence);
+        gpu.wait_for(fence);
+    };
+    for _ in 0..20 {
+        let info = vk::CommandPoolCreateInfo::default()
+            .queue_family_index(gpu.queues[0].0)
+            .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER);
+        unsafe {
+            let pool = device.create_command_pool(&info, None).unwrap();
+            let commands = gpu.allocate(pool, Level::PRIMARY);
+            gpu.fill(commands, Usage::empty(), |_| gpu.dispatch(commands, 50));
+            run(commands, 1);
+            run(commands, 0);
+            run(commands, 2);
+            (device.reset_command_buffer(commands, Default::default())).unwrap();
+            run(commands, 17);
+            device.reset_command_pool(pool, Default::default()).unwrap();
+            run(commands, 4);
+            device.free_command_buffers(pool, &[commands, vk::CommandBuffer::null()]);
+            run(gpu.allocate(pool, Level::PRIMARY), 5);
+            device.destroy_command_pool(pool, None);
+        }
+    }
+}
+
+/// One, two and four dispatches, three seconds apart. All are recorded before the first runs.
+pub fn paced(gpu: &Gpu) {
+    let buffers = [1, 2, 4].map(|count| gpu.record(Usage::empty(), |c| gpu.dispatch(c, count)));
+    for (commands, pause) in buffers.into_iter().zip([3, 3, 0]) {
+        gpu.submit(&[commands], vk::Fence::null());
+        std::thread::sleep(Duration::from_secs(pause));
+    }
+}

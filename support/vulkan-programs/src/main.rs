@@ -1,0 +1,69 @@
+//! Small Vulkan programs that know nothing of kernelscope: `vulkan-programs NAME [NUMBER]`.
+//!
+//! Their shader counts its workgroups on the device, and each prints that count as `executed N`. A
+//! dispatch has one workgroup unless it says otherwise, so the count owes nothing to the layer.
+//!
+//! Every `unsafe` block here calls Vulkan on handles that its program has made and not yet destroyed.
+#![expect(clippy::undocumented_unsafe_blocks, reason = "given once, above")]
+
+mod buffers;
+mod costs;
+mod endings;
+mod gpu;
+mod names;
+mod objects;
+
+type Program<F> = (&'static str, F);
+
+/// The programs that take a device as `Gpu::new` makes it, and leave it to be destroyed.
+const SIMPLE: &[Program<fn(&gpu::Gpu)>] = &[
+    ("forms", buffers::forms),
+    ("secondary", buffers::secondary),
+    ("reused", buffers::reused),
+    ("simultaneous", buffers::simultaneous),
+    ("twice", buffers::twice),
+    ("ahead", buffers::ahead),
+    ("recycled", buffers::recycled),
+    ("paced", buffers::paced),
+    ("names", names::names),
+    ("labels", names::labels),
+    ("memory", objects::memory),
+    ("queues", objects::queues),
+    ("threads", objects::threads),
+    ("render-pass", objects::render_pass),
+];
+
+const OTHERS: &[Program<fn(u32)>] = &[
+    ("plain", buffers::plain),
+    ("inline-code", names::inline_code),
+    ("shader-objects", names::shader_objects),
+    ("devices", objects::devices),
+    ("vulkan-1.0", objects::oldest),
+    ("protected", objects::protected),
+    ("group", objects::group),
+    ("unknown-chain", objects::unknown_chain),
+    ("own-statistics", objects::own_statistics),
+    ("exit-in-flight", endings::exit_in_flight),
+    ("exit-stuck", endings::exit_stuck),
+    ("exit-while-busy", endings::exit_while_busy),
+    ("late-destructor", endings::late_destructor),
+    ("killed", endings::killed),
+    ("fork", endings::fork),
+    ("complain", endings::complain),
+    ("stream", costs::stream),
+    ("cost", costs::bare),
+    ("cost-with-timestamps", costs::with_timestamps),
+];
+
+fn main() {
+    let name = std::env::args().nth(1).unwrap_or_default();
+    let number = std::env::args().nth(2).map_or(0, |n| n.parse().unwrap());
+    if let Some((_, program)) = SIMPLE.iter().find(|&&(known, _)| known == name) {
+        let gpu = gpu::Gpu::new();
+        program(&gpu);
+        return gpu.report();
+    }
+    let (_, program) = (OTHERS.iter().find(|&&(known, _)| known == name))
+        .unwrap_or_else(|| panic!("there is no program called {name:?}"));
+    program(number);
+}

@@ -1,0 +1,123 @@
+//! The places that a kernel's name and its regions can come from.
+
+use std::ffi::CStr;
+
+use ash::vk::{self, CommandBufferLevel as Level, CommandBufferUsageFlags as Usage};
+
+use crate::gpu::{Gpu, PLAIN, Wishes, words};
+
+const WITH_SOURCE: &[u8] = include_bytes!("../shaders/source.spv");
+const WITH_ENTRY: &[u8] = include_bytes!("../shaders/entry.spv");
+
+#[repr(C, align(4))]
+struct Aligned([u8; PLAIN.len()]);
+
+#[unsafe(export_name = "from_symbol_data")]
+static EXPORTED: Aligned = Aligned(*include_bytes!("../shaders/plain.spv"));
+
+fn exported() -> &'static [u32] {
+    unsafe { EXPORTED.0.align_to() }.1
+}
+
+/// The first pipeline is dispatched once, the second twice, and so on.
+pub fn names(gpu: &Gpu) {
+    let named_module = gpu.module(&words(WITH_ENTRY));
+    let named = gpu.pipeline(named_module, c"from_entry", 1);
+    let with_symbol = gpu.module(exported());
+    let pipelines = [
+        named,
+        gpu.pipeline(named_module, c"from_entry", 2),
+        gpu.pipeline(gpu.module(&words(WITH_ENTRY)), c"from_entry", 1),
+        gpu.pipeline(gpu.module(&words(WITH_SOURCE)), c"main", 1),
+        gpu.pipeline(with_symbol, c"main", 1),
+        gpu.pipeline(with_symbol, c"main", 2),
+        gpu.pipeline(gpu.module(&words(PLAIN)), c"main", 1),
+        gpu.pipeline(gpu.module(&words(PLAIN)), c"main", 2),
+    ];
+    gpu.name(named, "from \"pipeline\"");
+    gpu.name(named_module, "from module");
+    gpu.run(|commands| {
+        for (pipeline, times) in pipelines.into_iter().zip(1..) {
+            gpu.bind(commands, pipeline);
+            gpu.dispatch(commands, times);
+            gpu.name(pipeline, "too late");
+        }
+    });
+}
+
+/// Labels on the queue, across command buffers, and around and inside a secondary.
+pub fn labels(gpu: &Gpu) {
+    let (debug, queue) = (&gpu.debug, gpu.queues[0].1);
+    let label = |name: &'static CStr| vk::DebugUtilsLabelEXT::default().label_name(name);
+    let secondary = gpu.allocate(gpu.pool, Level::SECONDARY);
+    unsafe {
+        gpu.fill(secondary, Usage::empty(), |commands| {
+            debug.cmd_begin_debug_utils_label(commands, &label(c"attention"));
+            gpu.dispatch(commands, 4);
+            debug.cmd_end_debug_utils_label(commands);
+        });
+        let closing = gpu.record(Usage::empty(), |commands| {
+            gpu.dispatch(commands, 2);
+            gpu.device.cmd_execute_commands(commands, &[secondary]);
+            debug.cmd_end_debug_utils_label(commands);
+            gpu.bind(commands, gpu.count);
+            gpu.dispatch(commands, 8);
+        });
+        let opening = gpu.record(Usage::empty(), |commands| {
+            gpu.dispatch(commands, 16);
+            debug.cmd_begin_debug_utils_label(commands, &label(c"layer"));
+            gpu.dispatch(commands, 1);
+        });
+        debug.queue_begin_debug_utils_label(queue, &label(c"inference"));
+        gpu.submit(&[opening], vk::Fence::null());
+        gpu.submit(&[closing], vk::Fence::null());
+        debug.queue_end_debug_utils_label(queue);
+    }
+    gpu.run(|commands| gpu.dispatch(commands, 32));
+}
+
+/// A pipeline with no module, by `VK_KHR_maintenance5`.
+pub fn inline_code(dispatches: u32) {
+    let mut feature = vk::PhysicalDeviceMaintenance5FeaturesKHR::default().maintenance5(true);
+    let gpu = Gpu::with(Wishes {
+        extensions: &[ash::khr::maintenance5::NAME],
+        chain: (&raw mut feature).cast(),
+        ..Wishes::default()
+    });
+    let mut code = vk::ShaderModuleCreateInfo::default().code(exported());
+    let stage = vk::PipelineShaderStageCreateInfo::default().name(c"main");
+    let pipeline = gpu.pipeline_of(stage.push_next(&mut code));
+    gpu.run(|commands| {
+        gpu.bind(commands, pipeline);
+        gpu.dispatch(commands, dispatches);
+    });
+    gpu.report();
+}
+
+/// A shader object, between two dispatches of a pipeline.
+pub fn shader_objects(dispatches: u32) {
+    let mut feature = vk::PhysicalDeviceShaderObjectFeaturesEXT::default().shader_object(true);
+    let gpu = Gpu::with(Wishes {
+        extensions: &[ash::ext::shader_object::NAME],
+        chain: (&raw mut feature).cast(),
+        ..Wishes::default()
+    });
+    let objects = ash::ext::shader_object::Device::new(&gpu.instance, &gpu.device);
+    let (stage, layouts) = (vk::ShaderStageFlags::COMPUTE, [gpu.set_layout]);
+    let info = vk::ShaderCreateInfoEXT::default()
+        .stage(stage)
+        .code_type(vk::ShaderCodeTypeEXT::SPIRV)
+        .code(&EXPORTED.0)
+        .name(c"main")
+        .set_layouts(&layouts);
+    let shaders = unsafe { objects.create_shaders(&[info], None) }.unwrap();
+    gpu.run(|commands| {
+        gpu.dispatch(commands, 1);
+        unsafe { objects.cmd_bind_shaders(commands, &[stage], &shaders) };
+        gpu.dispatch(commands, dispatches);
+        gpu.bind(commands, gpu.count);
+        gpu.dispatch(commands, 1);
+    });
+    unsafe { objects.destroy_shader(shaders[0], None) };
+    gpu.report();
+}
