@@ -9,5 +9,6 @@ mod integrating {}
 
 #[doc = include_str!("../docs/sources.md")]
 mod sources {}
+
 #[doc = include_str!("../docs/vulkan.md")]
 mod vulkan {}

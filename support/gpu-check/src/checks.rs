@@ -1,16 +1,13 @@
 //! Runs each part under the Tracy server, and judges what came of it.
 
-use std::process::Command;
-
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use testkit::{Capture, Run, Scenario, Zone};
+use testkit::{Capture, Scenario, Zone};
 
+use crate::layer;
 use crate::parts::{Api, INFERENCES, Part, ROUNDS, SPIN};
-use crate::tally::{Tally, Verdict};
-
-/// Whether a check's condition holds, and what was seen. An error fails it on any device.
-type Finding = Result<(bool, String)>;
+use crate::start::start;
+use crate::tally::{Finding, Tally, Verdict};
 
 pub fn all(api: Api, required: bool, tally: &mut Tally) {
     let name = match part(api, Part::Name) {
@@ -58,6 +55,11 @@ pub fn all(api: Api, required: bool, tally: &mut Tally) {
         }
     }
     judge("encoder", no_kernels, encoder(api));
+    if api == Api::Vulkan {
+        judge("layer counts", None, layer::counts());
+        judge("layer kernels", None, layer::kernels());
+        judge("layer times", no_times, layer::times());
+    }
     match cost(api) {
         Ok(lines) => {
             let caveat = no_times.map_or(String::new(), |why| format!(" (no meaning: {why})"));
@@ -73,21 +75,12 @@ fn spelling(value: impl clap::ValueEnum) -> String {
     value.get_name().to_owned()
 }
 
-/// Runs a program from this one's folder, with the server attached.
-fn start(program: &str, arguments: &[&str]) -> Result<Run> {
-    let mut command = Command::new(std::env::current_exe()?.with_file_name(program));
-    command.args(arguments);
-    for (name, _) in std::env::vars_os() {
-        if name.as_encoded_bytes().starts_with(b"KERNELSCOPE_") && name != "KERNELSCOPE_WAIT" {
-            command.env_remove(name);
-        }
-    }
-    let run = std::panic::AssertUnwindSafe(|| Scenario::new().may_fail().command(&mut command));
-    std::panic::catch_unwind(run).map_err(|_| anyhow!("{program} or the server broke: see above"))
-}
-
 fn part(api: Api, part: Part) -> Result<(Value, Capture)> {
-    let run = start("gpu-check", &[&spelling(api), "--part", &spelling(part)])?;
+    let run = start(
+        Scenario::new(),
+        "gpu-check",
+        &[&spelling(api), "--part", &spelling(part)],
+    )?;
     ensure!(
         run.status.success(),
         "{} ({})",
@@ -213,6 +206,7 @@ fn graph() -> Finding {
 /// The encoder runs on the device and on the CPU, and fails if their embeddings differ.
 fn encoder(api: Api) -> Finding {
     let run = start(
+        Scenario::new(),
         "encoder",
         &["--device", &spelling(api), "--check", "--repeat", "2"],
     )?;
@@ -254,6 +248,8 @@ fn cost(api: Api) -> Result<String> {
             ),
             line("collection alone", "collection", None),
         ]);
+    } else {
+        lines.extend(layer::costs()?);
     }
     Ok(lines.join("\n"))
 }

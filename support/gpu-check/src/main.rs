@@ -7,9 +7,11 @@ mod axpy;
 mod checks;
 mod costs;
 mod kernels;
+mod layer;
 #[path = "../../../examples/mlp/mod.rs"]
 mod mlp;
 mod parts;
+mod start;
 mod tally;
 
 use std::process::ExitCode;

@@ -2,6 +2,9 @@
 
 use std::process::ExitCode;
 
+/// Whether a check's condition holds, and what was seen. An error fails it on any device.
+pub type Finding = anyhow::Result<(bool, String)>;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Verdict {
     Passed,

@@ -59,10 +59,28 @@ fn assert_main_job(command: &mut Command) {
     );
 }
 
+fn assert_record_finds_its_layer(bin: &Path) {
+    let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
+    let mut command = Command::new("kernelscope");
+    (command.env("PATH", path).current_dir("/"))
+        .args(["record", "--", "iree-run-module", "--device=vulkan"])
+        .args(["64x128", "128x256", "256", "256x32"].map(|shape| format!("--input={shape}xf32")))
+        .arg(format!(
+            "--module={}/tests/fixtures/mlp-vulkan-g3.vmfb",
+            checkout().display()
+        ));
+    let table = Scenario::new()
+        .without_server()
+        .command(&mut command)
+        .stderr;
+    assert!(table.contains("mlp_dispatch_3_softmax"), "{table}");
+}
+
 /// Installs the command with `install`, builds a crate on `dependency`, and runs both.
 fn assert_both_work(dir: &Path, name: &str, install: &mut Command, dependency: &str) {
     succeed(install.args(["--debug", "--root"]).arg(dir));
     assert_main_job(Command::new(dir.join("bin/kernelscope")).args(MAIN_JOB.split(' ')));
+    assert_record_finds_its_layer(&dir.join("bin"));
 
     let manifest = format!(
         "[package]\nname = '{name}'\nedition = '2024'\n\
@@ -85,28 +103,33 @@ fn assert_both_work(dir: &Path, name: &str, install: &mut Command, dependency: &
 fn the_packages_are_small_and_work() {
     let dir = tempfile::tempdir().unwrap();
     // What follows builds both, which is more than cargo's own verification does.
-    succeed(&mut cargo(
-        &checkout(),
-        "package --allow-dirty --no-verify -p kernelscope-table -p kernelscope -p kernelscope-cli",
-    ));
-    let [table, library, cli] =
-        ["kernelscope-table", "kernelscope", "kernelscope-cli"].map(|name| {
-            let package = target().join(format!("package/{name}-{VERSION}.crate"));
-            assert!(
-                fs::metadata(&package).unwrap().len() < 1 << 20,
-                "{name} is over 1 MiB"
-            );
-            succeed(
-                Command::new("tar")
-                    .arg("-xmf")
-                    .arg(package)
-                    .current_dir(dir.path()),
-            );
-            dir.path().join(format!("{name}-{VERSION}"))
-        });
+    let names = [
+        "kernelscope-table",
+        "kernelscope-vulkan-layer",
+        "kernelscope",
+        "kernelscope-cli",
+    ];
+    let packages = names.join(" -p ");
+    let package = format!("package --allow-dirty --no-verify -p {packages}");
+    succeed(&mut cargo(&checkout(), &package));
+    let [table, layer, library, cli] = names.map(|name| {
+        let package = target().join(format!("package/{name}-{VERSION}.crate"));
+        assert!(
+            fs::metadata(&package).unwrap().len() < 1 << 20,
+            "{name} is over 1 MiB"
+        );
+        succeed(
+            Command::new("tar")
+                .arg("-xmf")
+                .arg(package)
+                .current_dir(dir.path()),
+        );
+        dir.path().join(format!("{name}-{VERSION}"))
+    });
     let patch = format!(
-        "patch.crates-io.kernelscope-table.path = '{}'",
-        table.display()
+        "[patch.crates-io]\nkernelscope-table.path = '{}'\nkernelscope-vulkan-layer.path = '{}'",
+        table.display(),
+        layer.display()
     );
     fs::create_dir(dir.path().join(".cargo")).unwrap();
     fs::write(dir.path().join(".cargo/config.toml"), patch).unwrap();
