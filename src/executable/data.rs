@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::source::encoding_warning;
-use super::{Export, Format, Location, SourceFile};
+use super::{Export, Format, SourceFile};
 
 /// A set of kernels, and the source files embedded with them.
 #[derive(Clone, Debug)]
@@ -66,7 +66,7 @@ impl Executable {
 
     /// Which of [`sources`](Self::sources) one of this executable's locations names.
     #[cfg(feature = "measure")]
-    pub(crate) fn source_index(&self, location: &Location) -> Option<usize> {
+    pub(crate) fn source_index(&self, location: &super::Location) -> Option<usize> {
         location.source.filter(|&index| index < self.sources.len())
     }
 }
