@@ -1,6 +1,9 @@
 //! Has `cargo test` compile the Rust code in the README and in `docs/`. `scripts/lint` checks that
 //! no page with such code is left out.
 
+#[doc = include_str!("../README.md")]
+mod readme {}
+
 #[doc = include_str!("../docs/cuda.md")]
 mod cuda {}
 
