@@ -104,6 +104,17 @@ impl Comparison {
         }
 
         let overall = Clock::ALL.map(|clock| judge.overall(clock));
+        let could_hide_a_change = |clock: &Finding| {
+            let noise = 2.0 * clock.standard_error.unwrap_or(0.0);
+            matches!(clock.verdict, Verdict::Same | Verdict::Unclear) && noise > threshold
+        };
+        if !judge.has_single_runs() && overall.iter().any(could_hide_a_change) {
+            notes.push(
+                "The noise exceeds the threshold, so it could hide a real change. \
+                 Add runs, or use a quieter machine."
+                    .to_owned(),
+            );
+        }
         let keys = runs().flat_map(|run| run.rows.keys()).unique();
         let kernels = keys.map(|key| judge.row(key, &overall[key.clock as usize]));
         let mut kernels = kernels.collect_vec();

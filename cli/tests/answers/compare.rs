@@ -207,3 +207,12 @@ fn nested_host_zones_get_a_note() {
     let one_level = desk.run("compare old new --filter outer").stdout;
     assert!(!one_level.contains("nest"), "{one_level}");
 }
+
+#[test]
+fn noise_that_could_hide_a_change_gets_a_note() {
+    let warns = |times| {
+        let table = repeated(times, times).run("compare old new").stdout;
+        table.contains("could hide a real change")
+    };
+    assert!(warns(&[800, 1000, 1200]) && !warns(&[990, 1000, 1010]));
+}
