@@ -15,3 +15,6 @@ mod sources {}
 
 #[doc = include_str!("../docs/vulkan.md")]
 mod vulkan {}
+
+#[doc = include_str!("../docs/statistics.md")]
+mod statistics {}
