@@ -2,12 +2,17 @@
 
 mod allocations;
 mod counters;
+mod faulty_clocks;
 mod filter;
+mod guards;
+mod namesakes;
 mod options;
 mod outputs;
 mod sinks;
 mod support;
 mod timeline;
+mod trace;
+mod windows;
 
 #[cfg(feature = "profile")]
 mod tracy;

@@ -1,38 +1,14 @@
 //! Tracy, the statistics and the trace file, as Perfetto reads it, agree about one run.
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::process::Command;
 
 use kernelscope::{Loss, Options};
 use serde_json::{Value, json};
 use testkit::scratch_dir;
 
-use crate::support::{SimulatedDevice, profiler, scenario};
+use crate::support::{SimulatedDevice, perfetto, profiler, scenario};
 
 const HOSTILE: &str = "say \"hi\"\\\n\x1b[31m é";
-
-/// The JSON value that `sql` selects from `trace` in Perfetto's trace processor.
-fn perfetto(trace: &Path, sql: &str) -> Value {
-    assert!(
-        std::env::var_os("PERFETTO_DIR").is_some(),
-        "scripts/test sets PERFETTO_DIR"
-    );
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/profiler/perfetto.js");
-    let output = Command::new("node")
-        .arg(script)
-        .arg(trace)
-        .arg(sql)
-        .output()
-        .unwrap();
-    let log = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        output.status.success(),
-        "{}",
-        &log[log.floor_char_boundary(log.len().saturating_sub(2000))..]
-    );
-    serde_json::from_slice(&output.stdout).unwrap()
-}
 
 #[test]
 fn every_output_agrees_on_counts_and_on_device_totals() {

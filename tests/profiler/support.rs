@@ -1,11 +1,14 @@
 //! What these tests share.
 
+use std::path::Path;
+use std::process::Command;
 use std::sync::Arc;
 
 use kernelscope::executable::{Executable, Export};
 use kernelscope::sink::{Interval, Sink};
 use kernelscope::{Options, Profiler};
 use parking_lot::Mutex;
+use serde_json::Value;
 use testkit::Scenario;
 
 /// A scenario with a server, where Tracy is built.
@@ -38,6 +41,28 @@ pub fn wait_until_connected(connected: bool) {
     while tracy_client::Client::is_connected() != connected {
         std::thread::sleep(std::time::Duration::from_millis(2));
     }
+}
+
+/// The JSON value that `sql` selects from `trace` in Perfetto's trace processor.
+pub fn perfetto(trace: &Path, sql: &str) -> Value {
+    assert!(
+        std::env::var_os("PERFETTO_DIR").is_some(),
+        "scripts/test sets PERFETTO_DIR"
+    );
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/profiler/perfetto.js");
+    let output = Command::new("node")
+        .arg(script)
+        .arg(trace)
+        .arg(sql)
+        .output()
+        .unwrap();
+    let log = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.success(),
+        "{}",
+        &log[log.floor_char_boundary(log.len().saturating_sub(2000))..]
+    );
+    serde_json::from_slice(&output.stdout).unwrap()
 }
 
 #[track_caller]

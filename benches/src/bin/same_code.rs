@@ -37,9 +37,12 @@ fn instrumented(
             .by_ordinal(step)
             .zone()
             .flops(step as u64)
+            .shape(&[step, 4])
             .workgroups([1, 2, 3]);
         sum ^= zone.text(&format_args!("step {step}")).run(|| launch(step));
 
+        let _region = profiler.region("layer").zone().enter();
+        profiler.memory("host").allocated(step as u64);
         let guard = kernels.by_name("softmax").zone().enter();
         sum ^= launch(step + 1);
         drop(guard);

@@ -3,12 +3,9 @@
 //! Each case records, submits, waits and takes in its times. It is charged this thread's CPU time,
 //! which leaves out the wait, and the driver's threads that stand in for a GPU.
 
-#[allow(dead_code, reason = "the other benchmarks use the rest")]
-#[path = "overhead/compare.rs"]
-mod compare;
-
 use std::time::Duration;
 
+use benches::compare;
 use kernelscope::{Kernel, Options, Profiler};
 use kernelscope_wgpu::v30::Timer;
 use pollster::block_on;

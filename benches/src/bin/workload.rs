@@ -4,8 +4,10 @@
 fn main() {
     let args: Vec<_> = std::env::args().skip(1).collect();
     let mut workload = match &args[..] {
-        [name, length] if name == "tiny" => benches::tiny(length.parse().expect("a length")),
-        [name] if name == "inference" => benches::inference(),
+        [name, length] if name == "tiny" => {
+            benches::workloads::tiny(length.parse().expect("a length"))
+        }
+        [name] if name == "inference" => benches::workloads::inference(),
         _ => panic!("usage: workload tiny LENGTH | workload inference"),
     };
     for _ in std::io::stdin().lines() {

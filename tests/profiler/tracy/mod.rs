@@ -9,3 +9,4 @@ mod source_dir;
 mod sources;
 mod timeline_batches;
 mod timeline_safety;
+mod viewer;

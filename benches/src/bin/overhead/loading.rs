@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use benches::time;
+use benches::compare::time;
 use kernelscope::executable::{Executable, Export};
 use kernelscope::{Options, Profiler};
 
-use crate::compare::alternate;
+use benches::compare::alternate;
 
 fn ptx(exports: usize) -> impl Fn() -> Executable {
     let mut text = ".version 7.6\n.target sm_80\n.address_size 64\n".to_owned();

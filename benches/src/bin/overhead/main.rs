@@ -1,7 +1,7 @@
 //! Prints `ratio <name> <median ratio>` for each benchmark, with the real Tracy server attached.
 //! Lines that begin with `#` give the times behind them.
 
-mod compare;
+mod device;
 mod loading;
 mod programs;
 mod workloads;
@@ -39,14 +39,10 @@ fn main() {
         std::thread::sleep(Duration::from_millis(10));
     }
     zones::host(&no_viewer);
-    zones::device("device/gpu_span_alloc", Options::new(), true);
+    device::compare("device/gpu_span_alloc", Options::new(), false);
     if builds.is_some() {
-        zones::device(
-            "device_stats/gpu_span_alloc",
-            Options::new().keep_statistics(),
-            true,
-        );
-        zones::device("device_unordered/gpu_span_alloc", Options::new(), false);
+        let statistics = Options::new().keep_statistics();
+        device::compare("device_stats_shaped/gpu_span_alloc", statistics, true);
         zones::others();
         zones::threads();
         loading::linearity();

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use testkit::{Run, Scenario};
 
-use crate::compare::alternate;
+use benches::compare::alternate;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Build {

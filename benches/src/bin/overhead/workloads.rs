@@ -10,10 +10,10 @@ use std::process::Command;
 use std::thread::Scope;
 use std::time::Duration;
 
-use benches::{TINY_KERNELS, Workload};
+use benches::workloads::{TINY_KERNELS, Workload};
 
-use crate::compare::{Times, alternate};
 use crate::programs::Build;
+use benches::compare::{Times, alternate};
 
 /// Starts one build of `workload`. It ends when the result drops, and its input closes.
 fn start<'a>(scope: &'a Scope<'a, '_>, builds: &Path, build: Build, args: &[&str]) -> Workload {

@@ -1,14 +1,21 @@
 //! Times cases in turn, and compares them round by round.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Long enough for Tracy's worker and the server to take in what a case has queued, so that they do
 /// not compete with the next one.
 const DRAIN: Duration = Duration::from_millis(12);
 
 /// One case's nanoseconds per operation, in each round.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Times(Vec<f64>);
+
+/// How long `work` takes.
+pub fn time(work: impl FnOnce()) -> Duration {
+    let start = Instant::now();
+    work();
+    start.elapsed()
+}
 
 /// Runs every case once per round, in a new order each time, so that none always follows a
 /// case whose backlog is slow to drain. A case does
@@ -43,10 +50,12 @@ fn quantile(mut values: Vec<f64>, part: f64) -> f64 {
 }
 
 impl Times {
+    /// Adds more rounds.
     pub fn extend(&mut self, more: Self) {
         self.0.extend(more.0);
     }
 
+    /// The median time.
     pub fn median(&self) -> f64 {
         quantile(self.0.clone(), 0.5)
     }
@@ -59,15 +68,18 @@ impl Times {
             .collect()
     }
 
+    /// The median of the rounds' ratios.
     pub fn ratio(&self, baseline: &Self) -> f64 {
         quantile(self.ratios(baseline), 0.5)
     }
 
+    /// Prints the ratio, and the times behind it.
     pub fn report(&self, name: &str, baseline: &Self) {
         println!("ratio {name} {:.3}", self.ratio(baseline));
         self.explain(name, baseline);
     }
 
+    /// Prints only the times.
     pub fn explain(&self, name: &str, baseline: &Self) {
         let [low, high] = [0.25, 0.75].map(|part| quantile(self.ratios(baseline), part));
         let (ours, theirs) = (self.median(), baseline.median());

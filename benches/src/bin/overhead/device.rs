@@ -1,0 +1,73 @@
+//! The cost of one device interval, beside tracy-client's GPU spans.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use benches::compare::{alternate, time};
+use benches::launches::{FILE, NAME, extents, in_regions, load, with_facts};
+use kernelscope::Options;
+use kernelscope::device::Timeline;
+use tracy_client::{Client, GpuContextType};
+
+const INTERVALS: u32 = 10_000;
+const BATCH: u32 = 100;
+
+/// Both launch a batch, and then give each launch its times, in another order. With a shape, both draw
+/// a second zone inside each.
+pub fn compare(name: &str, options: Options, has_shape: bool) {
+    let (profiler, kernels) = load(options);
+    let (kernel, origin) = (kernels.by_ordinal(0), Instant::now());
+    let now = || 1 + origin.elapsed().as_nanos() as u64;
+    let timeline = Timeline::builder("ours").build(&profiler).unwrap();
+    timeline.calibrate(1, origin);
+    let context = Client::start().new_gpu_context(Some("theirs"), GpuContextType::Vulkan, 1, 1.0);
+    let context = context.unwrap();
+    let mut offsets: Vec<_> = (0..u64::from(BATCH)).map(|at| 2 * at).collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut offsets);
+
+    let (mut launches, mut spans) = (Vec::new(), Vec::new());
+    let mut our_batch = || {
+        launches.extend((0..BATCH).map(|_| {
+            let extents = extents();
+            let zone = with_facts(kernel, extents).shape(if has_shape { &extents } else { &[] });
+            timeline.submit(zone).unwrap()
+        }));
+        let now = now();
+        for (launch, offset) in launches.drain(..).zip(&offsets) {
+            timeline.complete(launch, now + offset, now + offset + 1);
+        }
+        timeline.flush();
+    };
+    let mut their_batch = || {
+        spans.extend((0..BATCH).map(|_| {
+            let begin = || context.span_alloc(black_box(NAME), "", FILE, 1).unwrap();
+            let (mut outer, mut inner) = (begin(), has_shape.then(begin));
+            inner.iter_mut().for_each(|inner| inner.end_zone());
+            outer.end_zone();
+            (outer, inner)
+        }));
+        let now = now();
+        for ((outer, inner), offset) in spans.drain(..).zip(&offsets) {
+            for span in inner.iter().chain([&outer]) {
+                span.upload_timestamp_start((now + offset) as i64);
+                span.upload_timestamp_end((now + offset + 1) as i64);
+            }
+        }
+    };
+    let round = |batch: &mut dyn FnMut()| time(|| (0..INTERVALS / BATCH).for_each(|_| batch()));
+    let [ours, theirs] = alternate(
+        201,
+        INTERVALS,
+        [
+            &mut || in_regions(&profiler, || round(&mut our_batch)),
+            &mut || round(&mut their_batch),
+        ],
+    );
+    let report = profiler.finish();
+    assert_eq!(
+        report.lost() + report.not_in_tracy() + report.unaligned(),
+        0,
+        "{report}"
+    );
+    ours.report(name, &theirs);
+}
