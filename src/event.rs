@@ -117,7 +117,7 @@ impl<'a> Interval<'a> {
 
     /// The command buffer's id and the command's index, for a launch in a command buffer.
     pub fn command(&self) -> Option<(u64, u32)> {
-        self.0.facts.place.command
+        self.0.facts.place.command()
     }
 
     /// The counters that were read during the launch.

@@ -83,11 +83,11 @@ impl Collector {
         kernel.wants(details)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn submit(&self, zone: Zone<'_>) -> Option<Submitted> {
         let zone = self.on_queue(zone);
         let (kernel, details) = zone.parts();
-        let launch = kernel.submit(details)?;
+        let launch = kernel.submit(*details)?;
         let real_ns = clock::now_ns().cast_signed();
         let ns = real_ns.max(self.last_reading_ns.load(Relaxed));
         let at = Present { real_ns, ns };
@@ -101,14 +101,14 @@ impl Collector {
         let (kernel, details) = zone.parts();
         let entered = kernel.enter_enqueue(details);
         if let Some(Submitted { launch, at }) = submitted
-            && let Some(start_ns) = launch.tie_to_host_zone()
+            && let Some(start_ns) = launch.tie_to_open_zone()
         {
             at.ns = (start_ns.cast_signed()).clamp(at.ns, at.ns + MAX_DELAY_NS);
         }
         entered
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn complete(&self, submitted: Submitted, ticks: [u64; 2], invocations: Option<u64>) {
         let mut waiting = self.waiting.lock();
         while waiting.len() == MAX_WAITING {

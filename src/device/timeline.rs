@@ -154,7 +154,7 @@ impl Timeline {
     /// `None` means that its times are not wanted: it is left out, or nothing would take them.
     ///
     /// The trace draws an arrow to it from the zone or region that is open on this thread.
-    #[inline]
+    #[inline(always)]
     pub fn submit<'a>(&self, zone: impl Into<Zone<'a>>) -> Option<Launch> {
         live!(self.0.submit(zone.into()).map(Launch))
     }
@@ -192,7 +192,7 @@ impl Timeline {
 
     /// Gives a launch its raw timestamps, in any order of launches. They reach the outputs at the next
     /// [`flush`](Self::flush).
-    #[inline]
+    #[inline(always)]
     pub fn complete(&self, launch: Launch, start_ticks: u64, end_ticks: u64) {
         live!(self.0.complete(launch.0, [start_ticks, end_ticks], None))
     }

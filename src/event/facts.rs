@@ -25,16 +25,6 @@ pub(crate) struct Facts {
     pub(crate) place: Place,
 }
 
-impl Facts {
-    /// The shape that the statistics file the launch under: the given one, or else its workgroups.
-    pub(crate) fn shape_or_workgroups(&self) -> Shape {
-        match self.workgroups {
-            Some(count) if self.shape.is_empty() => Shape::new(&count.map(|n| n as usize)),
-            _ => self.shape,
-        }
-    }
-}
-
 /// The work that one launch does. Zero means that it was not given.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Work {
@@ -47,8 +37,16 @@ pub(crate) struct Work {
 pub(crate) struct Place {
     pub(crate) device_ordinal: u32,
     pub(crate) queue: u32,
+    /// These two are apart, and not one option, which keeps the facts small enough to copy quickly.
+    pub(crate) command_buffer: u64,
+    pub(crate) command_index: Option<u32>,
+}
+
+impl Place {
     /// The command buffer's id, and the command's index in it.
-    pub(crate) command: Option<(u64, u32)>,
+    pub(crate) fn command(&self) -> Option<(u64, u32)> {
+        Some((self.command_buffer, self.command_index?))
+    }
 }
 
 /// The size of a launch's problem, such as a matrix product's three extents.
@@ -71,10 +69,12 @@ impl Shape {
         }
     }
 
+    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.rank == 0
     }
 
+    #[inline]
     pub(crate) fn extents(&self) -> &[usize] {
         &self.extents[..self.rank]
     }

@@ -104,7 +104,10 @@ impl<'a> Zone<'a> {
     /// The command buffer and the index in it, for the capture filter and the sinks.
     #[inline]
     pub fn command(self, buffer_id: u64, index: u32) -> Self {
-        self.change(|details| details.facts.place.command = Some((buffer_id, index)))
+        self.change(|details| {
+            details.facts.place.command_buffer = buffer_id;
+            details.facts.place.command_index = Some(index);
+        })
     }
 
     /// Puts the launch in the regions that are open on this thread now, as when it is recorded into a
@@ -139,19 +142,19 @@ impl<'a> Zone<'a> {
     }
 
     /// Records `launch` as a zone on this thread, and returns its result.
-    #[inline]
+    #[inline(always)]
     pub fn run<R>(self, launch: impl FnOnce() -> R) -> R {
         let _guard = self.enter();
         launch()
     }
 
     /// Opens a zone that lasts until the guard drops, for code that cannot use [`run`](Self::run).
-    #[inline]
+    #[inline(always)]
     pub fn enter(self) -> ZoneGuard {
         ZoneGuard {
             _entered: live!({
                 let (kernel, details) = self.parts();
-                host::enter(kernel, details, kernel.role)
+                host::enter(kernel, *details)
             }),
             _not_send: PhantomData,
         }

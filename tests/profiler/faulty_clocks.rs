@@ -43,7 +43,10 @@ fn simulate((query, reading): Fault) -> u64 {
     let durations = seen.take().into_iter().map(|seen| seen.duration as u64);
     assert!(durations.eq((0..LAUNCHES).map(duration)));
     let total = profiler.statistics().kernels()[0].total();
-    assert_eq!(total.as_nanos() as u64, (0..LAUNCHES).map(duration).sum::<u64>());
+    assert_eq!(
+        total.as_nanos() as u64,
+        (0..LAUNCHES).map(duration).sum::<u64>()
+    );
     let warnings = report
         .warnings()
         .iter()

@@ -76,8 +76,10 @@ pub(crate) struct DeviceClock {
     pub(crate) anchor: Anchor,
     mask: u64,
     period_ns: f64,
-    /// Host nanoseconds per tick, as measured.
+    /// Host nanoseconds per tick, as measured, and the inverse.
     rate: f64,
+    ticks_per_ns: f64,
+    quarter_round_ns: i64,
     /// The raw value at tick 0.
     origin: u64,
     older: VecDeque<Reading>,
@@ -96,11 +98,14 @@ fn scale(amount: i64, factor: f64) -> i64 {
 
 impl DeviceClock {
     pub(crate) fn new(period_ns: f64, valid_bits: u32) -> Self {
+        let mask = u64::MAX >> (64 - valid_bits);
         Self {
             anchor: Anchor::current(),
-            mask: u64::MAX >> (64 - valid_bits),
+            mask,
             period_ns,
             rate: period_ns,
+            ticks_per_ns: period_ns.recip(),
+            quarter_round_ns: scale((mask / 4) as i64, period_ns),
             origin: 0,
             older: VecDeque::with_capacity(MAX_READINGS),
             newest: Reading::default(),
@@ -119,7 +124,7 @@ impl DeviceClock {
 
     #[inline]
     fn ticks_at(&self, host_ns: i64) -> i64 {
-        let since = scale(host_ns - self.newest.host_ns, self.rate.recip());
+        let since = scale(host_ns - self.newest.host_ns, self.ticks_per_ns);
         (self.newest.ticks + since).clamp(-LIMIT, LIMIT)
     }
 
@@ -168,6 +173,7 @@ impl DeviceClock {
             let measured = slope(oldest, self.newest);
             let is_drift = (measured / self.period_ns - 1.0).abs() <= MAX_DRIFT;
             self.rate = if is_drift { measured } else { self.period_ns };
+            self.ticks_per_ns = self.rate.recip();
         }
     }
 
@@ -212,8 +218,7 @@ impl DeviceClock {
     fn find(&self, raw: Raw, duration_ns: i64, now: Present) -> Option<Reading> {
         let unread_ns = now.ns - raw.launched.ns.min(self.newest.host_ns);
         let slack_ns = self.guess.map_or(Some(0), |guess| guess.slack_ns)?;
-        let quarter_round_ns = scale((self.mask / 4) as i64, self.period_ns);
-        let tolerance = (TOLERANCE_NS + unread_ns / 100 + slack_ns).min(quarter_round_ns);
+        let tolerance = (TOLERANCE_NS + unread_ns / 100 + slack_ns).min(self.quarter_round_ns);
 
         // A narrow counter shows this value once each round. The first after the launch is taken.
         let earliest = self.ticks_at(raw.launched.ns - tolerance);

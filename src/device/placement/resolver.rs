@@ -20,6 +20,8 @@ pub(crate) struct Resolver {
     pub(crate) batch: Vec<Completed>,
     /// Where each launch lies, with its index. Empty between flushes.
     placed: Vec<(Placed, usize)>,
+    /// A key to sort by and an index into `placed`, in one number, which sorts quickest.
+    order: Vec<i128>,
     lanes: Lanes,
     busy: Busy,
 }
@@ -30,6 +32,7 @@ impl Resolver {
             clock,
             batch: Vec::with_capacity(batch_size),
             placed: Vec::with_capacity(batch_size),
+            order: Vec::with_capacity(batch_size),
             lanes: Lanes::new(queue),
             busy: Busy::new(),
         }
@@ -40,8 +43,9 @@ impl Resolver {
         let now = self.clock.present(clock::now_ns().cast_signed());
         self.place(now);
         let mut are_aligned = true;
-        for (at, index) in self.placed.drain(..) {
-            let (track, times_ns, has_room) = self.lanes.place(&at);
+        for key in self.order.drain(..) {
+            let (ref at, index) = self.placed[usize::from(key as u16)];
+            let (track, times_ns, has_room) = self.lanes.place(at);
             let measured = Measured {
                 own_ns: self.busy.add(times_ns.clone()),
                 times_ns,
@@ -52,6 +56,7 @@ impl Resolver {
             are_aligned &= measured.is_aligned;
             self.batch[index].launch.record(track, &measured);
         }
+        self.placed.clear();
         self.batch.clear();
         are_aligned
     }
@@ -66,10 +71,17 @@ impl Resolver {
                 Err(loss) => done.launch.lose(loss),
             }
         }
-        if self.placed.iter().all(|(at, _)| at.ticks.is_some()) {
-            self.placed.sort_unstable_by_key(|(at, _)| at.ticks);
-        } else {
-            (self.placed).sort_unstable_by_key(|&(at, index)| (at.start_ns, at.ticks, index));
-        }
+        // The device's own order is the true one, but only aligned intervals have a place in it.
+        let are_aligned = self.placed.iter().all(|(at, _)| at.ticks.is_some());
+        let key = |(at, _): &(Placed, usize)| match at.ticks {
+            Some((start, end)) if are_aligned => (start, (end - start).min(1 << 47)),
+            _ => (at.start_ns, 0),
+        };
+        let keys = self.placed.iter().map(key).zip(0..=u16::MAX);
+        let pack = |((start, length), at)| {
+            i128::from(start) << 64 | i128::from(length) << 16 | i128::from(at)
+        };
+        self.order.extend(keys.map(pack));
+        self.order.sort_unstable();
     }
 }

@@ -7,6 +7,7 @@ use super::host::{self, Entered};
 use super::kernel_data::{KernelData, Role};
 use super::ledger::Count;
 use super::listeners::{CLOSED, TIMES, TRACE};
+use super::recorder::Recorder;
 use super::stack;
 use crate::event::{Clock, Counter, CounterValues, Details, Event, Facts, Loss, Region, Track};
 use crate::sink::tracy::{GpuTrack, Pass};
@@ -50,28 +51,40 @@ impl KernelData {
     }
 
     /// Counts one execution on a device. `None` means that nothing wants its times.
-    #[inline]
-    pub(crate) fn submit(&'static self, details: &Details<'_>) -> Option<DeviceLaunch> {
+    ///
+    /// This is inlined, so that the facts are written once, where the caller keeps the launch.
+    #[inline(always)]
+    pub(crate) fn submit(&'static self, details: Details<'_>) -> Option<DeviceLaunch> {
+        let (region, id) = self.count_submission(self.wants(&details), details.region)?;
+        Some(DeviceLaunch {
+            kernel: self,
+            region,
+            id,
+            facts: details.facts,
+        })
+    }
+
+    /// Gives the launch's region and its id.
+    fn count_submission(
+        &'static self,
+        is_wanted: bool,
+        given: Option<&'static Region>,
+    ) -> Option<(Option<&'static Region>, u64)> {
         let (recorder, ledger) = (self.recorder, self.recorder.ledger());
         let listening = recorder.listeners.get();
-        if listening.any(CLOSED) || !self.wants(details) {
+        if listening.any(CLOSED) || !is_wanted {
             if self.role == Role::Launch {
                 ledger.count(Count::Filtered);
             }
             return None;
         }
-        let mut launch = DeviceLaunch {
-            kernel: self,
-            region: details.region,
-            id: 0,
-            facts: details.facts,
-        };
+        let (mut region, mut id) = (given, 0);
         if listening.any(TIMES) {
             stack::with(|stack, _| {
                 stack.wake_regions(recorder);
-                launch.region = launch.region.or_else(|| stack.open_region(recorder));
+                region = given.or_else(|| stack.open_region(recorder));
             });
-            launch.tie_to_host_zone();
+            id = arrow_from_open_zone(recorder).map_or(0, |(id, _)| id);
         } else if let Err(loss) = recorder
             .tracy
             .map_or(Err(Loss::NoViewer), |it| it.would_admit())
@@ -81,36 +94,42 @@ impl KernelData {
             return None;
         }
         ledger.lose(Loss::Unfinished);
-        Some(launch)
+        Some((region, id))
     }
 
     /// Opens the host zone around the call that enqueues a launch.
     #[inline]
     pub(crate) fn enter_enqueue(&'static self, details: &Details<'_>) -> Entered {
         match self.role {
-            Role::Launch => host::enter(self, details, Role::Enqueue),
+            Role::Launch => host::enter_as(self, *details, Role::Enqueue),
             _ => Entered::default(),
         }
     }
 }
 
-impl DeviceLaunch {
-    /// Has the trace draw an arrow from the innermost open zone. Gives the time at which that began.
-    #[inline]
-    pub(crate) fn tie_to_host_zone(&mut self) -> Option<u64> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-        let recorder = self.kernel.recorder;
-        if !recorder.listeners.get().any(TRACE) {
-            return None;
+/// The id with which the trace draws an arrow from the innermost open zone, and the time at which that
+/// began.
+#[inline]
+fn arrow_from_open_zone(recorder: &Recorder) -> Option<(u64, u64)> {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+    if !recorder.listeners.get().any(TRACE) {
+        return None;
+    }
+    stack::with(|stack, _| {
+        let zone = stack.innermost(recorder)?;
+        if zone.launch_id == 0 {
+            zone.launch_id = NEXT_ID.fetch_add(1, Relaxed);
         }
-        stack::with(|stack, _| {
-            let zone = stack.innermost(recorder)?;
-            if zone.launch_id == 0 {
-                zone.launch_id = NEXT_ID.fetch_add(1, Relaxed);
-            }
-            self.id = zone.launch_id;
-            zone.start_ns
-        })?
+        Some((zone.launch_id, zone.start_ns?))
+    })?
+}
+
+impl DeviceLaunch {
+    /// Has its arrow come from a zone that was opened after its submission. Gives that zone's start.
+    pub(crate) fn tie_to_open_zone(&mut self) -> Option<u64> {
+        let (id, start_ns) = arrow_from_open_zone(self.kernel.recorder)?;
+        self.id = id;
+        Some(start_ns)
     }
 
     pub(crate) fn lose(&self, loss: Loss) {

@@ -97,7 +97,7 @@ pub(super) struct PlaceFilter {
 impl PlaceFilter {
     #[inline]
     pub(super) fn admits(&self, place: Place) -> bool {
-        let (buffer, index) = place.command.unzip();
+        let (buffer, index) = place.command().unzip();
         self.device_ordinal
             .is_none_or(|wanted| wanted == place.device_ordinal)
             && self.queue.is_none_or(|wanted| wanted == place.queue)

@@ -30,18 +30,31 @@ impl Drop for Entered {
     }
 }
 
-pub(crate) fn enter(kernel: &'static KernelData, details: &Details<'_>, role: Role) -> Entered {
+/// This is inlined, and passes on copies of the details, so that a launch which needs none of them
+/// never stores them.
+#[inline(always)]
+pub(crate) fn enter(kernel: &'static KernelData, details: Details<'_>) -> Entered {
+    enter_as(kernel, details, kernel.role)
+}
+
+#[inline(always)]
+pub(super) fn enter_as(kernel: &'static KernelData, details: Details<'_>, role: Role) -> Entered {
     let (recorder, is_counted) = (kernel.recorder, role == Role::Launch);
     let listening = recorder.listeners.get();
     if listening.any(CLOSED) || !kernel.passes_filter(listening, &details.facts.place) {
-        return leave_out(kernel, details, role, listening);
+        if is_counted {
+            recorder.ledger().count(Count::Filtered);
+        } else if role == Role::Region && listening.any(TIMES) {
+            return open_idle_region(kernel, &{ details });
+        }
+        return Entered::default();
     }
     let pass = recorder.ask_tracy(listening);
     if listening.any(TIMES) || (listening.any(COUNTERS) && pass.is_ok()) {
-        return measure(kernel, details, role, listening, pass);
+        return measure(kernel, &{ details }, role, listening, pass);
     }
     // Tracy is the only listener, and reads its own clock.
-    let zone = pass.and_then(|pass| draw(pass, kernel, details, details.text));
+    let zone = pass.and_then(|pass| draw(pass, kernel, &details, details.text));
     if is_counted {
         let in_tracy = zone.as_ref().map(drop).map_err(|&loss| loss);
         recorder.settle(recorder.ledger(), in_tracy, false);
@@ -52,33 +65,21 @@ pub(crate) fn enter(kernel: &'static KernelData, details: &Details<'_>, role: Ro
     }
 }
 
-/// A region is opened even so, since the pause may end inside it.
-#[inline]
-fn leave_out(
-    kernel: &'static KernelData,
-    details: &Details<'_>,
-    role: Role,
-    listening: Listening,
-) -> Entered {
-    let mut entered = Entered::default();
-    if role == Role::Launch {
-        kernel.recorder.ledger().count(Count::Filtered);
-    } else if role == Role::Region && listening.any(TIMES) {
-        entered.measured = open_idle_region(kernel, details);
-    }
-    entered
-}
-
+/// A region is opened even during a pause, since that may end inside it.
 #[cold]
-fn open_idle_region(kernel: &'static KernelData, details: &Details<'_>) -> Option<NonZeroU64> {
-    stack::with(|stack, number| {
+fn open_idle_region(kernel: &'static KernelData, details: &Details<'_>) -> Entered {
+    let opened = stack::with(|stack, number| {
         let fill = |zone: &mut OpenZone| zone.facts = details.facts;
         let opened = stack.push(number, (kernel, Role::Region), details.region, fill);
         opened.is_ok().then_some(number)
-    })?
+    });
+    Entered {
+        in_tracy: None,
+        measured: opened.flatten(),
+    }
 }
 
-#[inline]
+#[inline(always)]
 fn draw(
     pass: Pass,
     kernel: &'static KernelData,

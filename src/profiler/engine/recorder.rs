@@ -104,10 +104,12 @@ impl Recorder {
     #[inline]
     pub(super) fn ledger(&'static self) -> &'static Ledger {
         let owner = std::ptr::from_ref(self).addr();
-        ledger::latest(owner).unwrap_or_else(|| {
-            std::hint::cold_path();
-            self.run().ledgers.lease(owner)
-        })
+        ledger::latest(owner).unwrap_or_else(|| self.lease_ledger(owner))
+    }
+
+    #[cold]
+    fn lease_ledger(&'static self, owner: usize) -> &'static Ledger {
+        self.run().ledgers.lease(owner)
     }
 
     /// Hands an event to every output but Tracy, and says whether any took it.
@@ -120,11 +122,13 @@ impl Recorder {
         if listening.any(TRACE) {
             ledger.add_to_trace(|batch| batch.add_event(event));
         }
-        let in_sink = listening.any(SINKS) && self.call_sinks(Interval(*event));
+        let in_sink = listening.any(SINKS) && self.call_sinks(event);
         in_sink || listening.any(STATISTICS | TRACE)
     }
 
-    fn call_sinks(&self, interval: Interval<'_>) -> bool {
+    #[inline(never)]
+    fn call_sinks(&self, event: &Event<'_>) -> bool {
+        let interval = Interval(*event);
         let call = |sink: &dyn crate::sink::Sink| match interval.0.kernel.is_region {
             true => sink.region(&interval),
             false => sink.interval(&interval),
@@ -148,7 +152,7 @@ impl Recorder {
     }
 
     /// Asks whether Tracy takes a zone now, and keeps its viewer informed of the gaps.
-    #[inline]
+    #[inline(always)]
     pub(super) fn ask_tracy(&self, listening: Listening) -> Result<Pass, Loss> {
         let tracy = self.tracy.ok_or(Loss::NoViewer)?;
         let answer = tracy.admit();

@@ -83,7 +83,13 @@ impl Accumulator {
             _ => Subject::Kernel(event.kernel, event.clock),
         };
         let row = self.row(subject);
-        let (series, forest) = self.series(row, Some(event.facts.shape_or_workgroups()));
+        // With no shape, the workgroup count serves.
+        let workgroups = (event.facts.workgroups).map(|count| count.map(|n| n as usize));
+        let extents = match &workgroups {
+            Some(count) if event.facts.shape.is_empty() => count,
+            _ => event.facts.shape.extents(),
+        };
+        let (series, forest) = self.series(row, Some(extents));
         forest.add(&mut series.histogram, ns, 1);
         series.totals.add(&Totals {
             count: 1,
@@ -205,32 +211,44 @@ impl Accumulator {
     }
 
     #[inline]
-    fn series(&mut self, at: u32, shape: Option<Shape>) -> (&mut Series, &mut Forest) {
-        let Self {
-            rows,
-            shapes,
-            forest,
-            ..
-        } = self;
-        let row = &mut rows[at as usize];
-        if shape.as_ref().is_some_and(Shape::is_empty) && !row.unlisted_are_other {
-            return (&mut row.unlisted, forest);
-        }
-        let found = match find(shapes, &(at, shape), row.latest_shape) {
-            Some(found) => found,
-            None => {
-                let has_room = row.shapes < MAX_SHAPES_EACH && shapes.len() < MAX_SHAPES;
-                let shape = shape.filter(|shape| has_room || shape.is_empty());
-                if shape.is_none() && (row.unlisted_are_other || row.unlisted.totals.count == 0) {
-                    row.unlisted_are_other = true;
-                    return (&mut row.unlisted, forest);
-                }
-                row.shapes += u16::from(shape.is_some());
-                insert(shapes, (at, shape), || Series::new(forest))
-            }
+    fn series(&mut self, at: u32, extents: Option<&[usize]>) -> (&mut Series, &mut Forest) {
+        let row = &self.rows[at as usize];
+        let is_it = |((row, shape), _): (&(u32, Option<Shape>), _)| {
+            let known = shape.as_ref().map(Shape::extents).zip(extents);
+            *row == at && known.is_some_and(|(known, given)| known.iter().eq(given))
         };
+        let latest = row.latest_shape as usize;
+        let found = if extents.is_some_and(<[_]>::is_empty) && !row.unlisted_are_other {
+            None
+        } else if self.shapes.get_index(latest).is_some_and(is_it) {
+            Some(latest)
+        } else {
+            self.find_shape(at, extents.map(Shape::new))
+        };
+        let series = match found {
+            Some(found) => &mut self.shapes[found],
+            None => &mut self.rows[at as usize].unlisted,
+        };
+        (series, &mut self.forest)
+    }
+
+    /// The shape's place in `shapes`, unless it goes with the row's unlisted events.
+    fn find_shape(&mut self, at: u32, shape: Option<Shape>) -> Option<usize> {
+        let (row, shapes) = (&mut self.rows[at as usize], &mut self.shapes);
+        let found = shapes.get_index_of(&(at, shape)).or_else(|| {
+            let has_room = row.shapes < MAX_SHAPES_EACH && shapes.len() < MAX_SHAPES;
+            let shape = shape.filter(|shape| has_room || shape.is_empty());
+            if shape.is_none() && (row.unlisted_are_other || row.unlisted.totals.count == 0) {
+                row.unlisted_are_other = true;
+                return None;
+            }
+            row.shapes += u16::from(shape.is_some());
+            Some(insert(shapes, (at, shape), || {
+                Series::new(&mut self.forest)
+            }))
+        })?;
         row.latest_shape = found as u32;
-        (&mut shapes[found], forest)
+        Some(found)
     }
 
     fn add_figures(&mut self, subject: Subject, shape: Option<Shape>, figures: &Figures) -> u32 {
@@ -238,7 +256,7 @@ impl Accumulator {
         if figures.totals.count == 0 {
             return row;
         }
-        let (series, forest) = self.series(row, shape);
+        let (series, forest) = self.series(row, shape.as_ref().map(Shape::extents));
         series.totals.add(&figures.totals);
         for &(ns, count) in &figures.histogram {
             forest.add(&mut series.histogram, ns, count);

@@ -127,7 +127,7 @@ impl Json<'_> {
                 .number(",", z.into())
                 .raw("]");
         }
-        if let Some((buffer, index)) = facts.place.command {
+        if let Some((buffer, index)) = facts.place.command() {
             self.number(r#","command_buffer":"#, buffer)
                 .number(r#","command_index":"#, index.into());
         }

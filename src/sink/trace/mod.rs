@@ -48,6 +48,8 @@ impl Trace {
             batch: Mutex::new(Batch::new(self.id())),
             has_room: Condvar::new(),
         }));
+        // A thread's first wait allocates, which no warm launch may do.
+        (buffer.has_room).wait_for(&mut buffer.batch.lock(), Duration::ZERO);
         self.buffers.lock().push(buffer);
         buffer
     }

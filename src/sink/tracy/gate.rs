@@ -77,14 +77,14 @@ impl Tracy {
         State::Flowing.is_current()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit(self) -> Result<Pass, Loss> {
         match CREDIT.get().checked_sub(1) {
             Some(left) if self.is_flowing() => {
                 CREDIT.set(left);
                 Ok(Pass { is_first: false })
             }
-            _ => self.ask(),
+            _ => self.room().and_then(Self::take_place),
         }
     }
 
@@ -98,7 +98,7 @@ impl Tracy {
     }
 
     /// `None` if the viewer takes the zone at once, and else the loss for want of room.
-    #[inline]
+    #[inline(never)]
     fn room(self) -> Result<Option<Loss>, Loss> {
         let loss = match current_state() {
             State::Flowing => return Ok(None),
@@ -112,8 +112,9 @@ impl Tracy {
         }
     }
 
-    fn ask(self) -> Result<Pass, Loss> {
-        let Some(loss) = self.room()? else {
+    #[inline(never)]
+    fn take_place(room: Option<Loss>) -> Result<Pass, Loss> {
+        let Some(loss) = room else {
             let pass = Pass::new(|| true).ok_or(Loss::NoViewer)?;
             CREDIT.set(ZONES_PER_YES);
             return Ok(pass);
@@ -152,7 +153,11 @@ fn current_state() -> State {
     if state.is_final() || had_viewer == is_connected() {
         return state;
     }
-    std::hint::cold_path();
+    follow_connection(state, had_viewer)
+}
+
+#[cold]
+fn follow_connection(state: State, had_viewer: bool) -> State {
     if had_viewer {
         state.advance(State::Left);
     } else if state.advance(State::Flowing) {
@@ -197,9 +202,12 @@ impl Pass {
 impl Drop for Pass {
     #[inline]
     fn drop(&mut self) {
-        if self.is_first {
-            std::hint::cold_path();
+        #[cold]
+        fn arrange_farewell() {
             let _ = FAREWELL.try_with(|_| ());
+        }
+        if self.is_first {
+            arrange_farewell();
         }
     }
 }

@@ -43,7 +43,7 @@ thread_local! {
 
 impl Pass {
     /// Begins a launch's zone. Its text has the kernel's tag, the caller's text and the facts.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin(
         self,
         location: Location,
@@ -52,12 +52,22 @@ impl Pass {
         text: Option<&dyn fmt::Display>,
     ) -> HostZone {
         let has_facts = !facts.shape.is_empty() || facts.work.flops > 0 || facts.work.bytes > 0;
-        if text.is_none() && !has_facts && kernel.tag.is_empty() {
-            return self.open(location, Some(kernel), "");
+        if text.is_none() && !has_facts && kernel.tag.is_empty() && !location.is_overflow() {
+            return self.open(location, Some(kernel));
         }
+        self.begin_described(location, kernel, &{ *facts }, text)
+    }
+
+    fn begin_described(
+        self,
+        location: Location,
+        kernel: &'static KernelInfo,
+        facts: &Facts,
+        text: Option<&dyn fmt::Display>,
+    ) -> HostZone {
         let mut lines = ManuallyDrop::into_inner(TEXT.take());
         describe(&mut lines, kernel, facts, text);
-        let zone = self.open(location, Some(kernel), &lines);
+        let zone = self.open_with_text(location, Some(kernel), &lines);
         // The caller's text may have launched a kernel, which left a buffer of its own.
         drop(ManuallyDrop::into_inner(
             TEXT.replace(ManuallyDrop::new(lines)),
@@ -67,39 +77,61 @@ impl Pass {
 
     /// Shows counters in a zone of their own, since the viewer groups a kernel's zones by their text.
     pub(crate) fn show_counters(self, text: &str) {
-        self.open(*COUNTERS, None, text);
+        self.open_with_text(*COUNTERS, None, text);
+    }
+
+    #[inline(always)]
+    fn open(self, location: Location, kernel: Option<&'static KernelInfo>) -> HostZone {
+        let number = NEXT_NUMBER.replace(NEXT_NUMBER.get().saturating_add(1));
+        let zone = OpenZone::begin(number, location, kernel);
+        // The gate's farewell is arranged first, so that the closer comes before it.
+        drop(self);
+        OPEN.with_borrow_mut(|open| {
+            if open.len() == open.capacity() {
+                grow(open);
+            }
+            open.push(zone);
+        });
+        HostZone(number, PhantomData)
     }
 
     /// `text` must be at most a few times [`MAX_TEXT`].
-    #[inline]
-    pub(super) fn open(
+    pub(super) fn open_with_text(
         self,
         location: Location,
         kernel: Option<&'static KernelInfo>,
         text: &str,
     ) -> HostZone {
-        let number = NEXT_NUMBER.replace(NEXT_NUMBER.get().saturating_add(1));
-        let zone = OpenZone::begin(number, location, kernel);
-        if location.is_overflow() {
-            zone.name_after_kernel();
-        }
-        if !text.is_empty() {
-            self.charge(text.len());
-            // SAFETY: the zone is open on this thread. Tracy copies the text, which is short enough.
-            unsafe { sys::___tracy_emit_zone_text(zone.context, text.as_ptr().cast(), text.len()) };
-        }
-        // The gate's farewell is set up first, so that the closer comes before it.
-        drop(self);
-        if number == NonZeroU64::MIN {
-            let _ = CLOSER.try_with(|_| ());
-        }
-        OPEN.with_borrow_mut(|open| open.push(zone));
-        HostZone(number, PhantomData)
+        self.charge(text.len());
+        let opened = self.open(location, kernel);
+        OPEN.with_borrow(|open| {
+            let zone = open.last().expect("it has just been opened");
+            if location.is_overflow() {
+                zone.name_after_kernel();
+            }
+            if !text.is_empty() {
+                // SAFETY: the zone is open on this thread. Tracy copies the text, which is short enough.
+                unsafe {
+                    sys::___tracy_emit_zone_text(zone.context, text.as_ptr().cast(), text.len())
+                };
+            }
+        });
+        opened
     }
 }
 
+#[cold]
+fn grow(open: &mut Vec<OpenZone>) {
+    let _ = CLOSER.try_with(|_| ());
+    open.reserve(1);
+}
+
 fn describe(out: &mut String, kernel: &KernelInfo, facts: &Facts, text: Option<&dyn fmt::Display>) {
-    let end_line = |out: &mut String| out.extend((!out.is_empty()).then_some('\n'));
+    let end_line = |out: &mut String| {
+        if !out.is_empty() {
+            out.push('\n');
+        }
+    };
     out.clear();
     out.reserve(2 * MAX_TEXT + 256);
     out.push_str(clip(&kernel.tag, MAX_TEXT));

@@ -33,8 +33,9 @@ struct Content {
 
 struct Interned {
     /// It has no name if that would repeat the function, which the viewer would then show twice.
-    for_host: Option<Raw>,
-    named: Raw,
+    for_host: Raw,
+    /// Only if the host's has no name.
+    for_gpu: Option<Raw>,
     is_overflow: bool,
     label: CString,
     content: Content,
@@ -91,7 +92,7 @@ impl Location {
             line: kernel.line,
         };
         let has_room = || !self.is_overflow() && count_below(&COUNT, MAX_SHAPES);
-        Self::intern(content, self.0.named.color, has_room)
+        Self::intern(content, self.0.for_host.color, has_room)
     }
 
     fn intern(content: Content, colour: u32, has_room: impl FnOnce() -> bool) -> Option<Self> {
@@ -118,8 +119,12 @@ impl Location {
         let is_nameless = label == content.function && count_below(&NAMELESS, MAX_NAMELESS);
         let name = std::ptr::null();
         Self(Box::leak(Box::new(Interned {
-            for_host: is_nameless.then_some(Raw { name, ..named }),
-            named,
+            for_host: if is_nameless {
+                Raw { name, ..named }
+            } else {
+                named
+            },
+            for_gpu: is_nameless.then_some(named),
             is_overflow,
             label,
             content,
@@ -135,12 +140,13 @@ impl Location {
 
     #[inline]
     pub(super) fn for_host(self) -> &'static Raw {
-        self.0.for_host.as_ref().unwrap_or(&self.0.named)
+        &self.0.for_host
     }
 
     #[inline]
     pub(super) fn for_gpu(self) -> u64 {
-        std::ptr::from_ref(&self.0.named).expose_provenance() as u64
+        let raw = self.0.for_gpu.as_ref().unwrap_or(&self.0.for_host);
+        std::ptr::from_ref(raw).expose_provenance() as u64
     }
 
     /// The name of this kernel's plot. The first call makes it from the label.

@@ -114,7 +114,7 @@ impl Tracy {
         drop(registry);
         let exemption = is_first.then(|| self.exempt()).flatten();
         let pass = exemption.or_else(|| self.admit().ok())?;
-        Some(pass.open(*LOAD, None, &shortened(identifier)))
+        Some(pass.open_with_text(*LOAD, None, &shortened(identifier)))
     }
 
     /// Stores `content` as a file called `name`, under `cache_dir` or the user's cache directory.

@@ -34,10 +34,14 @@ pub(super) static SENDERS: AtomicUsize = AtomicUsize::new(0);
 impl State {
     #[inline]
     pub(super) fn get() -> Self {
-        use State::*;
-        let state = STATE.load(SeqCst);
-        let mut open = [Waiting, Flowing, Behind, Left, Closed].into_iter();
-        open.find(|&it| it as u8 == state).unwrap_or(Forked)
+        match STATE.load(SeqCst) {
+            0 => Self::Waiting,
+            1 => Self::Flowing,
+            2 => Self::Behind,
+            3 => Self::Left,
+            4 => Self::Closed,
+            _ => Self::Forked,
+        }
     }
 
     #[inline]

@@ -135,7 +135,9 @@ fn a_named_kernel_points_at_its_first_caller_under_the_rule_for_paths() {
             .run(|| {
                 let profiler = profiler(Options::new().keep_statistics());
                 let first = profiler.kernel("cublas_gemm");
-                [first, profiler.kernel("cublas_gemm")].map(|it| it.zone().run(|| ()));
+                first
+                    .zone()
+                    .run(|| profiler.kernel("cublas_gemm").zone().run(|| ()));
                 assert_eq!(profiler.statistics().kernels()[0].file(), "");
             });
         let zone = run.capture.zones_of("cublas_gemm")[1];
