@@ -20,8 +20,9 @@ use kernelscope::{Clock, Options, Profiler};
 use proptest::test_runner::Config;
 use serde_json::Value;
 
+/// Tracy's backlog has room for all these tests, so that none prints a warning about it.
 fn profiler() -> Profiler {
-    Profiler::new(Options::new().keep_statistics()).unwrap()
+    Profiler::new(Options::new().keep_statistics().backlog(10_000_000)).unwrap()
 }
 
 /// A profiler is never freed, and each case makes one.
