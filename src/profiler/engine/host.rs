@@ -1,6 +1,5 @@
 //! A zone on the host, from its beginning to its event.
 
-use std::fmt;
 use std::num::NonZeroU64;
 
 use super::kernel_data::{KernelData, Role};
@@ -54,15 +53,18 @@ pub(super) fn enter_as(kernel: &'static KernelData, details: Details<'_>, role: 
         return measure(kernel, &{ details }, role, listening, pass);
     }
     // Tracy is the only listener, and reads its own clock.
-    let zone = pass.and_then(|pass| draw(pass, kernel, &details, details.text));
+    let (in_tracy, outcome) = match (pass, kernel.location.get()) {
+        (Ok(pass), Some(&at)) => (
+            Some(pass.begin(at, &kernel.info, &details.facts, details.text)),
+            Ok(()),
+        ),
+        (pass, _) => (None, pass.and(Err(Loss::NoViewer))),
+    };
     if is_counted {
-        let in_tracy = zone.as_ref().map(drop).map_err(|&loss| loss);
-        recorder.settle(recorder.ledger(), in_tracy, false);
+        recorder.settle(recorder.ledger(), outcome, false);
     }
-    Entered {
-        in_tracy: zone.ok(),
-        measured: None,
-    }
+    let measured = None;
+    Entered { in_tracy, measured }
 }
 
 /// A region is opened even during a pause, since that may end inside it.
@@ -77,17 +79,6 @@ fn open_idle_region(kernel: &'static KernelData, details: &Details<'_>) -> Enter
         in_tracy: None,
         measured: opened.flatten(),
     }
-}
-
-#[inline(always)]
-fn draw(
-    pass: Pass,
-    kernel: &'static KernelData,
-    details: &Details<'_>,
-    text: Option<&dyn fmt::Display>,
-) -> Result<HostZone, Loss> {
-    let location = *kernel.location.get().ok_or(Loss::NoViewer)?;
-    Ok(pass.begin(location, &kernel.info, &details.facts, text))
 }
 
 #[inline(never)]
@@ -113,7 +104,10 @@ fn measure(
                 append_clipped(&mut zone.text, given, MAX_TEXT);
                 text = Some(&zone.text);
             }
-            let drawn = pass.and_then(|pass| draw(pass, kernel, details, text));
+            let drawn = pass.and_then(|pass| {
+                let location = *kernel.location.get().ok_or(Loss::NoViewer)?;
+                Ok(pass.begin(location, &kernel.info, &details.facts, text))
+            });
             zone.in_tracy = drawn.map(|drawn| in_tracy = Some(drawn));
         })?;
         if listening.any(COUNTERS) && role.is_kernel() {

@@ -79,9 +79,10 @@ impl Drop for Sweeper {
 
 /// Lends out the calling thread's stack, with the number for a new zone. `None` means that it is lent
 /// out already, because a sink or a text has called back into the profiler.
-#[inline]
+#[inline(always)]
 pub(super) fn with<R>(act: impl FnOnce(&mut Stack, NonZeroU64) -> R) -> Option<R> {
-    THREAD.with(|thread| {
+    // Unlike `with`, this is inlined.
+    let result = THREAD.try_with(|thread| {
         let thread = &mut **thread.try_borrow_mut().ok()?;
         let stack = thread.stack.get_or_insert_with(|| {
             std::hint::cold_path();
@@ -94,7 +95,8 @@ pub(super) fn with<R>(act: impl FnOnce(&mut Stack, NonZeroU64) -> R) -> Option<R
             thread.stack = None;
         }
         Some(result)
-    })
+    });
+    result.ok().flatten()
 }
 
 impl Stack {

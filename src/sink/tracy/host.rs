@@ -41,6 +41,12 @@ thread_local! {
     static CLOSER: Closer = const { Closer };
 }
 
+/// Unlike `with_borrow_mut`, this is inlined. It cannot fail, since the list has no destructor.
+#[inline(always)]
+fn with_open(act: impl FnOnce(&mut Vec<OpenZone>)) {
+    let _ = OPEN.try_with(|open| act(&mut open.borrow_mut()));
+}
+
 impl Pass {
     /// Begins a launch's zone. Its text has the kernel's tag, the caller's text and the facts.
     #[inline(always)]
@@ -80,13 +86,12 @@ impl Pass {
         self.open_with_text(*COUNTERS, None, text);
     }
 
-    #[inline(always)]
     fn open(self, location: Location, kernel: Option<&'static KernelInfo>) -> HostZone {
         let number = NEXT_NUMBER.replace(NEXT_NUMBER.get().saturating_add(1));
         let zone = OpenZone::begin(number, location, kernel);
         // The gate's farewell is arranged first, so that the closer comes before it.
         drop(self);
-        OPEN.with_borrow_mut(|open| {
+        with_open(|open| {
             if open.len() == open.capacity() {
                 grow(open);
             }
@@ -104,7 +109,7 @@ impl Pass {
     ) -> HostZone {
         self.charge(text.len());
         let opened = self.open(location, kernel);
-        OPEN.with_borrow(|open| {
+        with_open(|open| {
             let zone = open.last().expect("it has just been opened");
             if location.is_overflow() {
                 zone.name_after_kernel();
@@ -186,9 +191,8 @@ impl OpenZone {
 }
 
 impl Drop for HostZone {
-    #[inline]
     fn drop(&mut self) {
-        OPEN.with_borrow_mut(|open| match open.pop_if(|zone| zone.number == self.0) {
+        with_open(|open| match open.pop_if(|zone| zone.number == self.0) {
             Some(innermost) => innermost.end(),
             None => end_out_of_order(open, self.0),
         });
