@@ -46,7 +46,7 @@ pin! { Send: true, Sync: true, Copy: false;
     sink::Statistics, sink::KernelStatistics, sink::ShapeStatistics, sink::RegionStatistics,
     sink::QueueStatistics, sink::MemoryStatistics,
     executable::Executable, executable::ExecutableBuilder, executable::Export, executable::Location,
-    executable::Stage, executable::SourceFile, executable::ParseError
+    executable::Stage, executable::SourceFile, executable::ParseError, executable::VerifyError
 }
 pin! { Send: false, Sync: false, Copy: true; Zone<'_> }
 pin! { Send: false, Sync: false, Copy: false; ZoneGuard }
@@ -60,7 +60,7 @@ mod vulkan {
     use super::*;
     use kernelscope::device::vulkan::*;
 
-    pin! { Send: true, Sync: true, Copy: false; VulkanTimer, Recording }
+    pin! { Send: true, Sync: true, Copy: false; VulkanTimer, Recording, VulkanTimerBuilder<'_> }
     unwind_safe! { VulkanTimer, Recording }
 }
 
@@ -69,8 +69,35 @@ mod cuda {
     use super::*;
     use kernelscope::device::cuda::*;
 
-    pin! { Send: true, Sync: true, Copy: false; CudaTimer }
+    pin! { Send: true, Sync: true, Copy: false; CudaTimer, CudaTimerBuilder }
     unwind_safe! { CudaTimer }
+}
+
+#[cfg(feature = "iree")]
+pin! { Send: true, Sync: true, Copy: false; executable::Module, executable::Entry, executable::Pipeline }
+
+#[cfg(all(feature = "run", target_os = "linux"))]
+mod run {
+    use kernelscope::run::*;
+
+    pin! { Send: true, Sync: true, Copy: false; Error, cpu::Library, cpu::ExportInfo, cpu::Parameter }
+    pin! { Send: true, Sync: true, Copy: true; ErrorKind, cpu::ParameterKind }
+    pin! { Send: false, Sync: false, Copy: true; cpu::Binding<'_>, cpu::Dispatch<'_>, cpu::Import }
+    pin! { Send: false, Sync: false, Copy: false; cpu::Loader<'_> }
+
+    #[cfg(feature = "vulkan")]
+    const _: () = {
+        pin! { Send: true, Sync: false, Copy: false; vulkan::Device }
+        pin! { Send: false, Sync: false, Copy: false; vulkan::Buffer<'_>, vulkan::Function<'_> }
+        pin! { Send: false, Sync: false, Copy: true; vulkan::Dispatch<'_> }
+    };
+
+    #[cfg(feature = "cuda")]
+    const _: () = {
+        pin! { Send: true, Sync: true, Copy: false; cuda::Device, cuda::Buffer<'_> }
+        pin! { Send: false, Sync: false, Copy: false; cuda::Function<'_> }
+        pin! { Send: false, Sync: false, Copy: true; cuda::Dispatch<'_> }
+    };
 }
 
 #[test]
