@@ -103,6 +103,7 @@ impl Family {
     }
 
     /// Whether the zone would pass the filter on any queue that it may be submitted to.
+    #[inline]
     pub fn wants(&self, zone: Zone) -> bool {
         self.queues.iter().any(|queue| queue.timeline.wants(zone))
     }

@@ -63,6 +63,7 @@ impl Block {
     }
 
     /// Records the end of the dispatch that was started at `index`.
+    #[inline]
     pub unsafe fn end(&self, device: &ash::Device, commands: vk::CommandBuffer, index: u32) {
         let query = self.first + index;
         // SAFETY: `start` reset these queries and began the count.

@@ -199,11 +199,13 @@ pub(super) unsafe fn submit<T, E>(
 }
 
 impl Commands {
+    #[inline]
     fn place(&self, zone: Zone) -> RecordedZone {
         let index = u32::try_from(self.steps.len()).unwrap_or(u32::MAX);
         RecordedZone::new(zone.command(self.id, index))
     }
 
+    #[inline]
     unsafe fn start(&mut self, zone: Zone) -> Option<u32> {
         let zone = self.place(zone);
         let query = match self.family.wants(zone.into()) {
@@ -230,6 +232,7 @@ impl Commands {
         Ok(self.timed - 1)
     }
 
+    #[inline]
     unsafe fn end(&mut self, query: Option<u32>) {
         if let (Some(query), Some(block)) = (query, self.block) {
             // SAFETY: `start_query` started this query in this block.

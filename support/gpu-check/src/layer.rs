@@ -125,13 +125,9 @@ pub fn times() -> Finding {
 
 /// Lines for the table of costs.
 pub fn costs() -> Result<Vec<String>> {
-    let program = |name| succeeded(start(alone(), "vulkan-programs", &[name, "201"])?);
-    let [bare, by_hand, layer] = [
-        program("cost")?,
-        program("cost-with-timestamps")?,
-        record(alone(), &[], "vulkan-programs", &["cost", "201"])?,
-    ]
-    .map(|run| printed(&run, "ns_per_dispatch") / 1000.0);
+    let run = record(alone(), &[], "vulkan-programs", &["cost", "201"])?;
+    let [bare, by_hand, layer] =
+        ["bare", "timestamps", "layers"].map(|side| printed(&run, side) / 1000.0);
     let line = |label: &str, value: f64| format!("    {label:<46} {value:8.2}");
     let added = |label, value| format!("{}  ({:+.2})", line(label, value), value - bare);
     Ok(vec![

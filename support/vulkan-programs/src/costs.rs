@@ -8,6 +8,7 @@ use crate::gpu::Gpu;
 
 /// The dispatches in a command buffer, about as many as in one inference of a small model.
 const BATCH: u32 = 100;
+const LAYERS: &str = "VK_INSTANCE_LAYERS";
 
 /// Runs that many dispatches, and prints the most memory that the process has held.
 pub fn stream(dispatches: u32) {
@@ -26,52 +27,77 @@ pub fn stream(dispatches: u32) {
     println!("peak_kib {}", peak.unwrap().trim_end_matches("kB").trim());
 }
 
-pub fn bare(rounds: u32) {
-    let gpu = Gpu::new();
-    time(&gpu, rounds, |commands, _| gpu.dispatch(commands, 1));
-}
+/// Prints the median nanoseconds that it takes to record and submit a dispatch: `bare`, with two
+/// `timestamps`, and under the `layers` of `VK_INSTANCE_LAYERS`. The three take turns.
+pub fn cost(rounds: u32) {
+    // The loader reads the variable for each instance. No other thread exists yet.
+    let layers = std::env::var_os(LAYERS).unwrap_or_default();
+    unsafe { std::env::remove_var(LAYERS) };
+    let (bare, by_hand) = (Gpu::new(), Gpu::new());
+    // The driver's threads are idle.
+    unsafe { std::env::set_var(LAYERS, layers) };
+    let layered = Gpu::new();
 
-/// What a program must do at the least to time its dispatches itself.
-pub fn with_timestamps(rounds: u32) {
-    let gpu = Gpu::new();
-    let (device, stage) = (&gpu.device, vk::PipelineStageFlags::BOTTOM_OF_PIPE);
     let info = vk::QueryPoolCreateInfo::default()
         .query_type(vk::QueryType::TIMESTAMP)
         .query_count(2 * BATCH);
-    let pool = unsafe { device.create_query_pool(&info, None) }.unwrap();
-    gpu.defer(move |device| unsafe { device.destroy_query_pool(pool, None) });
-    time(&gpu, rounds, |commands, index| unsafe {
-        if index == 0 {
-            device.cmd_reset_query_pool(commands, pool, 0, 2 * BATCH);
-        }
-        gpu.barrier(commands);
-        device.cmd_write_timestamp(commands, stage, pool, 2 * index);
-        device.cmd_dispatch(commands, 1, 1, 1);
-        device.cmd_write_timestamp(commands, stage, pool, 2 * index + 1);
+    let pool = unsafe { by_hand.device.create_query_pool(&info, None) }.unwrap();
+    by_hand.defer(move |device| unsafe { device.destroy_query_pool(pool, None) });
+
+    let sides = [
+        ("bare", &bare, None),
+        ("timestamps", &by_hand, Some(pool)),
+        ("layers", &layered, None),
+    ];
+    let mut sides = sides.map(|(name, gpu, pool)| {
+        (
+            name,
+            gpu,
+            pool,
+            gpu.allocate(gpu.pool, Level::PRIMARY),
+            Vec::new(),
+        )
     });
+    for _ in 0..rounds {
+        for (_, gpu, pool, commands, times) in &mut sides {
+            // The first runs of a turn find the heap and the caches as another side left them.
+            let turn = [(); 6].map(|()| time(gpu, *commands, *pool));
+            times.extend_from_slice(&turn[2..]);
+        }
+    }
+    for (name, .., mut times) in sides {
+        times.sort();
+        let median = times[times.len() / 2].as_nanos() as f64;
+        println!("{name} {}", median / f64::from(BATCH));
+    }
 }
 
-/// Prints the median time that it takes to record and submit a dispatch, each with its own pipeline
-/// bound. The work waits behind a gate meanwhile, so that a software driver takes no time from it.
-fn time(gpu: &Gpu, rounds: u32, dispatch: impl Fn(vk::CommandBuffer, u32)) {
-    let commands = gpu.allocate(gpu.pool, Level::PRIMARY);
-    let round = |_| {
-        let gate = gpu.timeline();
-        let start = Instant::now();
-        gpu.fill(commands, Usage::ONE_TIME_SUBMIT, |_| {
-            for index in 0..BATCH {
-                gpu.bind(commands, gpu.count);
-                dispatch(commands, index);
-            }
-        });
-        gpu.submit_behind(gate, &[commands]);
-        let took = start.elapsed();
-        gpu.open_gate(gate);
-        gpu.wait();
-        took
+/// Each dispatch has its pipeline bound, and a barrier. The work waits behind a gate while this is
+/// timed, so that a software driver takes no time from it.
+fn time(gpu: &Gpu, commands: vk::CommandBuffer, pool: Option<vk::QueryPool>) -> Duration {
+    let (device, gate) = (&gpu.device, gpu.timeline());
+    let stamp = |query| {
+        if let Some(pool) = pool {
+            let stage = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
+            unsafe { device.cmd_write_timestamp(commands, stage, pool, query) };
+        }
     };
-    let mut times: Vec<Duration> = (0..rounds).map(round).collect();
-    times.sort();
-    let median = times[times.len() / 2].as_nanos() as f64;
-    println!("ns_per_dispatch {}", median / f64::from(BATCH));
+    let start = Instant::now();
+    gpu.fill(commands, Usage::ONE_TIME_SUBMIT, |_| {
+        if let Some(pool) = pool {
+            unsafe { device.cmd_reset_query_pool(commands, pool, 0, 2 * BATCH) };
+        }
+        for index in 0..BATCH {
+            gpu.bind(commands, gpu.count);
+            gpu.barrier(commands);
+            stamp(2 * index);
+            unsafe { device.cmd_dispatch(commands, 1, 1, 1) };
+            stamp(2 * index + 1);
+        }
+    });
+    gpu.submit_behind(gate, &[commands]);
+    let took = start.elapsed();
+    gpu.open_gate(gate);
+    gpu.wait();
+    took
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::{c_char, c_int};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use ash::vk::{self, CommandBufferUsageFlags as Usage};
@@ -81,11 +82,24 @@ pub fn killed(signal: u32) {
 
 /// A forked child exits at once, between the three and the five.
 pub fn fork(_: u32) {
+    // Mesa's exit handlers can hang in a child. This one comes after the layer's, and before those.
+    extern "C" fn skip_the_drivers_handlers() {
+        if IS_CHILD.load(Relaxed) {
+            unsafe { libc::_exit(7) };
+        }
+    }
+    static IS_CHILD: AtomicBool = AtomicBool::new(false);
+    std::mem::forget(Gpu::new());
+    unsafe { libc::atexit(skip_the_drivers_handlers) };
+
     let (gpu, commands) = midway();
     let mut status = 0;
     unsafe {
         match libc::fork() {
-            0 => libc::exit(7),
+            0 => {
+                IS_CHILD.store(true, Relaxed);
+                libc::exit(0)
+            }
             child => libc::waitpid(child, &mut status, 0),
         };
     }

@@ -51,8 +51,7 @@ const OTHERS: &[Program<fn(u32)>] = &[
     ("fork", endings::fork),
     ("complain", endings::complain),
     ("stream", costs::stream),
-    ("cost", costs::bare),
-    ("cost-with-timestamps", costs::with_timestamps),
+    ("cost", costs::cost),
 ];
 
 fn main() {

@@ -1,13 +1,17 @@
 //! One command buffer, as it is recorded.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use ash::vk::{self, CommandBufferUsageFlags as Usage};
+use foldhash::fast::FixedState;
 use kernelscope::{Kernel, Loss};
 
 use super::device::Device;
 use super::recorded::{Event, Recorded};
 use super::shaders::Shader;
+
+const RECENT: usize = 16;
 
 pub struct Commands {
     handle: vk::CommandBuffer,
@@ -27,12 +31,27 @@ struct Open {
     usage: Usage,
     dispatches: usize,
     bound: Option<Shader>,
-    /// The kernel of `bound`, once a dispatch has asked for it.
-    kernel: Option<Kernel>,
+    /// Spares most dispatches the device's lock. What has been bound cannot be destroyed meanwhile.
+    recent: [Option<(Shader, Kernel)>; RECENT],
     /// The open render passes, and the program's queries that the layer's own would clash with.
     obstacles: u32,
     /// Whether the latest render pass goes on in another command buffer, with nothing in between.
     is_suspended: bool,
+}
+
+impl Open {
+    #[inline]
+    fn kernel(&mut self, device: &Device) -> Option<Kernel> {
+        let shader = self.bound.unwrap_or(Shader::Pipeline(vk::Pipeline::null()));
+        let place = FixedState::default().hash_one(shader) as usize % RECENT;
+        match &mut self.recent[place] {
+            Some((known, kernel)) if *known == shader => Some(*kernel),
+            other => {
+                let kernel = device.shaders.kernel(device.session, shader)?;
+                Some(other.insert((shader, kernel)).1)
+            }
+        }
+    }
 }
 
 impl Commands {
@@ -96,7 +115,7 @@ impl Commands {
 
     #[inline]
     pub fn bind(&mut self, shader: Shader) {
-        (self.open.bound, self.open.kernel) = (Some(shader), None);
+        self.open.bound = Some(shader);
     }
 
     pub fn add_obstacle(&mut self) {
@@ -130,10 +149,7 @@ impl Commands {
         record: impl FnOnce(),
     ) -> Option<()> {
         let open = &mut self.open;
-        if open.kernel.is_none() {
-            open.kernel = device.shaders.kernel(device.session, open.bound);
-        }
-        let zone = open.kernel?.zone();
+        let zone = open.kernel(device)?.zone();
         let zone = workgroups.map_or(zone, |count| zone.workgroups(count));
         let recording = match &mut open.recorded.recording {
             Some(recording) => recording,

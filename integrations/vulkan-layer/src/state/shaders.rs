@@ -59,20 +59,17 @@ impl Shaders {
     }
 
     /// The kernel for a dispatch with `shader` bound. The first one fixes its name.
-    #[inline]
-    pub fn kernel(&self, session: &Session, shader: Option<Shader>) -> Option<Kernel> {
-        if let Some(shader) = shader
-            && let Some(Stage::Named(kernel)) = self.stages.read().get(&shader)
-        {
+    pub fn kernel(&self, session: &Session, shader: Shader) -> Option<Kernel> {
+        if let Some(Stage::Named(kernel)) = self.stages.read().get(&shader) {
             return Some(*kernel);
         }
         GUARD.enter(|| Some(self.name(session, shader)))
     }
 
     #[cold]
-    fn name(&self, session: &Session, shader: Option<Shader>) -> Kernel {
+    fn name(&self, session: &Session, shader: Shader) -> Kernel {
         let mut stages = self.stages.write();
-        let Some(stage) = shader.and_then(|shader| stages.get_mut(&shader)) else {
+        let Some(stage) = stages.get_mut(&shader) else {
             return session.profiler.kernel("unknown shader");
         };
         let kernel = match stage {
