@@ -1,7 +1,5 @@
 //! One kernel, and the places in source that it came from.
 
-use xxhash_rust::xxh3::xxh3_64;
-
 /// One kernel of an [`Executable`](super::Executable).
 #[derive(Clone, Debug)]
 pub struct Export {
@@ -175,10 +173,12 @@ impl Export {
 
     /// Tells apart kernels whose names and lines agree. It is the same in every run. All that is
     /// known of the code of a kernel from the builder is its entry point.
-    #[allow(dead_code, reason = "only a build that measures asks for it")]
+    #[cfg(any(feature = "measure", test))]
     pub(crate) fn code_hash(&self) -> u64 {
         match self.code_hash {
-            0 if !self.entry_point.is_empty() => xxh3_64(self.entry_point.as_bytes()),
+            0 if !self.entry_point.is_empty() => {
+                xxhash_rust::xxh3::xxh3_64(self.entry_point.as_bytes())
+            }
             hash => hash,
         }
     }

@@ -42,5 +42,5 @@ pub use format::Format;
 #[cfg(feature = "iree")]
 pub use iree::{Entry, Module, Pipeline};
 pub use source::SourceFile;
-#[allow(unused_imports, reason = "only a build that measures needs these")]
+#[cfg(feature = "measure")]
 pub(crate) use source::{encoding_warning, safe_file_name};
