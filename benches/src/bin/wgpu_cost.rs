@@ -13,7 +13,7 @@ use rustix::time::{ClockId, clock_gettime};
 use wgpu_profiler::{GpuProfiler, GpuProfilerSettings};
 
 const WGSL: &str = "@compute @workgroup_size(1) fn idle() {}";
-const ROUNDS: usize = 60;
+const ROUNDS: usize = 200;
 /// In each round of each case.
 const DISPATCHES: u32 = 1024;
 
