@@ -65,7 +65,7 @@ impl Executable {
     }
 
     /// Which of [`sources`](Self::sources) one of this executable's locations names.
-    #[cfg(feature = "measure")]
+    #[cfg_attr(not(feature = "measure"), allow(dead_code))]
     pub(crate) fn source_index(&self, location: &super::Location) -> Option<usize> {
         location.source.filter(|&index| index < self.sources.len())
     }

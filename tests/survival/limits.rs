@@ -61,6 +61,8 @@ fn it_is_wasteful() {
         }
     }
     finish_under(100);
+    // Among so many threads, Tracy itself may give a zone's end to the wrong one, and stop the capture.
+    testkit::viewer(Viewer::Die);
 }
 
 fn stays_under_100_mib(trial: Trial) {
