@@ -114,16 +114,17 @@ impl Collector {
         while waiting.len() == MAX_WAITING {
             parking_lot::MutexGuard::unlocked(&mut waiting, || self.flush());
         }
-        let (Submitted { launch, at }, [start, end]) = (submitted, ticks);
-        waiting.push(Completed {
-            launch,
+        // Unlike `push`, this writes the large launch straight into its place.
+        let ([start, end], launched) = (ticks, submitted.at);
+        waiting.extend(std::iter::once_with(|| Completed {
+            launch: submitted.launch,
             raw: Raw {
                 start,
                 end,
-                launched: at,
+                launched,
             },
             invocations,
-        });
+        }));
     }
 }
 

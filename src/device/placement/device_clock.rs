@@ -24,7 +24,7 @@ const MAX_READING_MISS_NS: i64 = 1_000_000;
 const TOLERANCE_NS: i64 = 5_000_000;
 
 /// Readings are noisy, so the measured rate corrects only a duration that it changes by more than this.
-const MIN_CORRECTION_NS: i64 = 10_000;
+const MIN_CORRECTION_NS: f64 = 10_000.0;
 
 /// Without readings, this many good intervals in a row outweigh as many bad ones.
 const MAX_TRUST: u8 = 8;
@@ -198,7 +198,7 @@ impl DeviceClock {
         }
         let ticks = raw.end.wrapping_sub(raw.start) & self.mask;
         let ns = |rate| scale(ticks.min(LIMIT as u64) as i64, rate);
-        let (nominal, corrected) = (ns(self.period_ns), ns(self.rate));
+        let nominal = ns(self.period_ns);
         let open_ns = (now.ns - raw.launched.ns).max(now.real_ns - raw.launched.real_ns);
         let too_long = nominal > open_ns + open_ns / 100 + TOLERANCE_NS || ticks > LIMIT as u64;
         // A narrow counter makes an end just before the start look like nearly a whole round.
@@ -206,15 +206,15 @@ impl DeviceClock {
             Err(Loss::ReversedTime)
         } else if too_long {
             Err(Loss::ImpossibleTime)
-        } else if (corrected - nominal).abs() > MIN_CORRECTION_NS {
-            Ok((ticks as i64, corrected))
+        } else if ticks as f64 * (self.rate - self.period_ns).abs() > MIN_CORRECTION_NS {
+            Ok((ticks as i64, ns(self.rate)))
         } else {
             Ok((ticks as i64, nominal))
         }
     }
 
     /// Finds an interval's start on the map, within tolerance of the time between its launch and now.
-    #[inline]
+    #[inline(always)]
     fn find(&self, raw: Raw, duration_ns: i64, now: Present) -> Option<Reading> {
         let unread_ns = now.ns - raw.launched.ns.min(self.newest.host_ns);
         let slack_ns = self.guess.map_or(Some(0), |guess| guess.slack_ns)?;

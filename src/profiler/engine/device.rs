@@ -10,7 +10,7 @@ use super::listeners::{CLOSED, TIMES, TRACE};
 use super::recorder::Recorder;
 use super::stack;
 use crate::event::{Clock, Counter, CounterValues, Details, Event, Facts, Loss, Region, Track};
-use crate::sink::tracy::{GpuTrack, Pass};
+use crate::sink::tracy::{GpuTrack, Location, Pass};
 
 /// A launch that counts as unfinished until it is recorded or lost.
 #[derive(Clone, Copy)]
@@ -143,7 +143,7 @@ impl DeviceLaunch {
     pub(crate) fn record(&self, track: &mut DeviceTrack, measured: &Measured) {
         let (recorder, ledger) = (self.kernel.recorder, self.kernel.recorder.ledger());
         let listening = recorder.listeners.get();
-        let pass = recorder.ask_tracy(listening);
+        let pass = self.kernel.ask_tracy(listening);
         let in_tracy = pass.and_then(|pass| self.draw(pass, track, measured).ok_or(Loss::NoTrack));
         let counted = (measured.invocations).map(|count| self.count_invocations(count, in_tracy));
         let event = Event {
@@ -168,8 +168,15 @@ impl DeviceLaunch {
     }
 
     #[inline]
-    fn draw(&self, pass: Pass, track: &mut DeviceTrack, measured: &Measured) -> Option<()> {
-        let location = *self.kernel.location.get().filter(|_| measured.has_room)?;
+    fn draw(
+        &self,
+        (pass, location): (Pass, Location),
+        track: &mut DeviceTrack,
+        measured: &Measured,
+    ) -> Option<()> {
+        if !measured.has_room {
+            return None;
+        }
         if track.in_tracy.is_none() {
             let tracy = self.kernel.recorder.tracy?;
             track.in_tracy = tracy.gpu_track(&pass, &track.track, measured.times_ns.start);

@@ -9,7 +9,7 @@ use super::recorder::Recorder;
 use super::stack::{self, OpenZone};
 use crate::clock;
 use crate::event::{Clock, CounterValues, Details, Event, Loss, MAX_TEXT, Region, Work};
-use crate::sink::tracy::{HostZone, Pass};
+use crate::sink::tracy::HostZone;
 use crate::text::append_clipped;
 
 /// An open zone, which ends when this drops.
@@ -48,23 +48,20 @@ pub(super) fn enter_as(kernel: &'static KernelData, details: Details<'_>, role: 
         }
         return Entered::default();
     }
-    let pass = recorder.ask_tracy(listening);
-    if listening.any(TIMES) || (listening.any(COUNTERS) && pass.is_ok()) {
-        return measure(kernel, &{ details }, role, listening, pass);
+    if listening.any(TIMES | COUNTERS) {
+        return measure(kernel, &{ details }, role, listening);
     }
     // Tracy is the only listener, and reads its own clock.
-    let (in_tracy, outcome) = match (pass, kernel.location.get()) {
-        (Ok(pass), Some(&at)) => (
-            Some(pass.begin(at, &kernel.info, &details.facts, details.text)),
-            Ok(()),
-        ),
-        (pass, _) => (None, pass.and(Err(Loss::NoViewer))),
+    let count = |outcome| is_counted.then(|| recorder.settle(recorder.ledger(), outcome, false));
+    let mut entered = Entered::default();
+    match kernel.ask_tracy(listening) {
+        Ok((pass, at)) => {
+            entered.in_tracy = Some(pass.begin(at, &kernel.info, &details.facts, details.text));
+            count(Ok(()))
+        }
+        Err(loss) => count(Err(loss)),
     };
-    if is_counted {
-        recorder.settle(recorder.ledger(), outcome, false);
-    }
-    let measured = None;
-    Entered { in_tracy, measured }
+    entered
 }
 
 /// A region is opened even during a pause, since that may end inside it.
@@ -87,9 +84,18 @@ fn measure(
     details: &Details<'_>,
     role: Role,
     listening: Listening,
-    pass: Result<Pass, Loss>,
 ) -> Entered {
-    let recorder = kernel.recorder;
+    let (recorder, pass) = (kernel.recorder, kernel.ask_tracy(listening));
+    let lose = |loss| {
+        if role == Role::Launch {
+            recorder.ledger().lose(loss);
+        }
+        Entered::default()
+    };
+    // Counters are not read for nobody.
+    if let (&Err(loss), false) = (&pass, listening.any(TIMES)) {
+        return lose(loss);
+    }
     let opened = stack::with(|stack, number| {
         stack.wake_regions(recorder);
         let mut in_tracy = None;
@@ -104,10 +110,7 @@ fn measure(
                 append_clipped(&mut zone.text, given, MAX_TEXT);
                 text = Some(&zone.text);
             }
-            let drawn = pass.and_then(|pass| {
-                let location = *kernel.location.get().ok_or(Loss::NoViewer)?;
-                Ok(pass.begin(location, &kernel.info, &details.facts, text))
-            });
+            let drawn = pass.map(|(pass, at)| pass.begin(at, &kernel.info, &details.facts, text));
             zone.in_tracy = drawn.map(|drawn| in_tracy = Some(drawn));
         })?;
         if listening.any(COUNTERS) && role.is_kernel() {
@@ -117,14 +120,7 @@ fn measure(
         let measured = Some(number);
         Ok(Entered { in_tracy, measured })
     });
-    opened
-        .unwrap_or(Err(Loss::Reentrant))
-        .unwrap_or_else(|loss| {
-            if role == Role::Launch {
-                recorder.ledger().lose(loss);
-            }
-            Entered::default()
-        })
+    opened.unwrap_or(Err(Loss::Reentrant)).unwrap_or_else(lose)
 }
 
 fn leave(number: NonZeroU64, in_tracy: Option<HostZone>) {

@@ -8,8 +8,8 @@ use once_cell::sync::OnceCell;
 
 use super::listeners::{Listening, PLACES};
 use super::recorder::Recorder;
-use crate::event::{KernelInfo, Place, Region};
-use crate::sink::tracy::{Location, Published};
+use crate::event::{KernelInfo, Loss, Place, Region};
+use crate::sink::tracy::{Location, Pass, Published};
 
 /// What a host zone stands for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,10 +56,24 @@ impl KernelData {
     /// Whether the filter lets in a launch at `place`. Pauses and frames are another matter.
     #[inline]
     pub(super) fn passes_filter(&self, listening: Listening, place: &Place) -> bool {
+        if listening.any(PLACES) {
+            std::hint::cold_path();
+            if self.role.is_kernel() && !self.recorder.places.admits(*place) {
+                return false;
+            }
+        }
         !self.is_excluded.load(Relaxed)
-            && (!listening.any(PLACES)
-                || !self.role.is_kernel()
-                || self.recorder.places.admits(*place))
+    }
+
+    /// Asks whether Tracy takes a zone of this kernel now, and keeps its viewer informed of the gaps.
+    #[inline(always)]
+    pub(super) fn ask_tracy(&self, listening: Listening) -> Result<(Pass, Location), Loss> {
+        let (Some(tracy), Some(&location)) = (self.recorder.tracy, self.location.get()) else {
+            return Err(Loss::NoViewer);
+        };
+        let pass = (tracy.admit()).inspect_err(|_| self.recorder.follow_gap(listening, true))?;
+        self.recorder.follow_gap(listening, false);
+        Ok((pass, location))
     }
 
     /// The innermost region of a launch of this kernel that lies in `region`, inside `outer`.

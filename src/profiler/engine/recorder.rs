@@ -21,7 +21,7 @@ use crate::process::{self, Inherited, PerProcess};
 use crate::sink::files::{Destinations, Files, Subject, Writer};
 use crate::sink::outlet::Outlets;
 use crate::sink::statistics::{Accumulator, Overview, Statistics};
-use crate::sink::tracy::{Pass, Tracy};
+use crate::sink::tracy::Tracy;
 
 /// Holds finished intervals that the outputs have not seen yet.
 pub(crate) trait Flush: Send + Sync {
@@ -151,15 +151,7 @@ impl Recorder {
         ledger.count(Count::Recorded);
     }
 
-    /// Asks whether Tracy takes a zone now, and keeps its viewer informed of the gaps.
-    #[inline(always)]
-    pub(super) fn ask_tracy(&self, listening: Listening) -> Result<Pass, Loss> {
-        let tracy = self.tracy.ok_or(Loss::NoViewer)?;
-        let answer = tracy.admit();
-        self.follow_gap(listening, answer.is_err());
-        answer
-    }
-
+    /// Marks the beginning or the end of a stretch in which Tracy refuses launches.
     #[inline]
     pub(super) fn follow_gap(&self, listening: Listening, is_refused: bool) {
         if is_refused != listening.any(GAP) {

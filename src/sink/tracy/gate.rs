@@ -99,7 +99,7 @@ impl Tracy {
     }
 
     /// `None` if the viewer takes the zone at once, and else the loss for want of room.
-    #[inline(never)]
+    #[inline]
     fn room(self) -> Result<Option<Loss>, Loss> {
         let loss = match current_state() {
             State::Flowing => return Ok(None),
@@ -158,6 +158,7 @@ fn current_state() -> State {
 }
 
 #[cold]
+#[inline(never)]
 fn follow_connection(state: State, had_viewer: bool) -> State {
     if had_viewer {
         state.advance(State::Left);

@@ -86,9 +86,10 @@ impl Pass {
         self.open_with_text(*COUNTERS, None, text);
     }
 
+    #[inline(always)]
     fn open(self, location: Location, kernel: Option<&'static KernelInfo>) -> HostZone {
-        let number = NEXT_NUMBER.replace(NEXT_NUMBER.get().saturating_add(1));
-        let zone = OpenZone::begin(number, location, kernel);
+        let zone = OpenZone::begin(NEXT_NUMBER.get(), location, kernel);
+        let number = NEXT_NUMBER.replace(zone.number.saturating_add(1));
         // The gate's farewell is arranged first, so that the closer comes before it.
         drop(self);
         with_open(|open| {
@@ -191,6 +192,7 @@ impl OpenZone {
 }
 
 impl Drop for HostZone {
+    #[inline(always)]
     fn drop(&mut self) {
         with_open(|open| match open.pop_if(|zone| zone.number == self.0) {
             Some(innermost) => innermost.end(),
