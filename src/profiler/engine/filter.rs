@@ -95,7 +95,7 @@ pub(super) struct PlaceFilter {
 }
 
 impl PlaceFilter {
-    #[inline]
+    #[inline(always)]
     pub(super) fn admits(&self, place: Place) -> bool {
         let (buffer, index) = place.command().unzip();
         self.device_ordinal

@@ -53,15 +53,17 @@ pub(super) fn enter_as(kernel: &'static KernelData, details: Details<'_>, role: 
     }
     // Tracy is the only listener, and reads its own clock.
     let count = |outcome| is_counted.then(|| recorder.settle(recorder.ledger(), outcome, false));
-    let mut entered = Entered::default();
-    match kernel.ask_tracy(listening) {
-        Ok((pass, at)) => {
-            entered.in_tracy = Some(pass.begin(at, &kernel.info, &details.facts, details.text));
-            count(Ok(()))
+    let (pass, at) = match kernel.ask_tracy(listening) {
+        Ok(admitted) => admitted,
+        Err(loss) => {
+            count(Err(loss));
+            return Entered::default();
         }
-        Err(loss) => count(Err(loss)),
     };
-    entered
+    let in_tracy = Some(pass.begin(at, &kernel.info, &details.facts, details.text));
+    count(Ok(()));
+    let measured = None;
+    Entered { in_tracy, measured }
 }
 
 /// A region is opened even during a pause, since that may end inside it.

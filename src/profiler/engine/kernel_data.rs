@@ -54,7 +54,7 @@ pub(super) struct Origin {
 
 impl KernelData {
     /// Whether the filter lets in a launch at `place`. Pauses and frames are another matter.
-    #[inline]
+    #[inline(always)]
     pub(super) fn passes_filter(&self, listening: Listening, place: &Place) -> bool {
         if listening.any(PLACES) {
             std::hint::cold_path();
