@@ -1,6 +1,6 @@
 //! The one clock: nanoseconds since the process's first profiler was set up.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use once_cell::sync::Lazy;
 
@@ -9,17 +9,39 @@ use crate::process::Inherited;
 /// Times and ticks stay within this, which is 36 years, so that no sum of a few of them overflows.
 pub(crate) const LIMIT: i64 = 1 << 60;
 
-/// The first use measures the rate of the processor's counter, so set-up makes that use.
-static CLOCK: Lazy<(quanta::Clock, u64)> = Lazy::new(|| {
-    let clock = quanta::Clock::new();
-    let zero = clock.raw();
-    (clock, zero)
+/// The processor's counter, with its value at time 0 and the length of a tick.
+struct Counter {
+    source: quanta::Clock,
+    zero: u64,
+    /// In units of 2^-32 ns.
+    tick: u64,
+}
+
+/// The first use measures the counter's rate, so set-up makes that use. A device with few readings is
+/// placed by this rate, and `quanta`'s own figure is too rough for that on a busy machine.
+static COUNTER: Lazy<Counter> = Lazy::new(|| {
+    let source = quanta::Clock::new();
+    let (zero, start, _) = beside_instant(|| source.raw());
+    std::thread::sleep(Duration::from_millis(10));
+    let (ticks, end, _) = beside_instant(|| source.raw());
+    let tick = ((end - start).as_nanos() << 32) / u128::from(ticks.saturating_sub(zero).max(1));
+    let tick = tick as u64;
+    Counter { source, zero, tick }
 });
 
 #[inline]
 pub(crate) fn now_ns() -> u64 {
-    let (clock, zero) = &*CLOCK;
-    clock.delta_as_nanos(*zero, clock.raw())
+    let Counter { source, zero, tick } = &*COUNTER;
+    ((u128::from(source.raw().saturating_sub(*zero)) * u128::from(*tick)) >> 32) as u64
+}
+
+/// What `read` gives at one instant, that instant, and by how much the two may be apart.
+fn beside_instant(read: impl Fn() -> u64) -> (u64, Instant, u64) {
+    // The quickest of a few tries is one that was not interrupted.
+    let tries = [(); 8].map(|()| (read(), Instant::now(), read()));
+    let quickest = (tries.into_iter()).min_by_key(|(before, _, after)| after.abs_diff(*before));
+    let (before, instant, after) = quickest.expect("there are some");
+    (before.midpoint(after), instant, after.abs_diff(before))
 }
 
 /// One moment on both our clock and that of [`Instant`], by which a caller's instants are converted.
@@ -36,12 +58,8 @@ impl Anchor {
 
     pub(crate) fn current() -> Self {
         static CURRENT: Inherited<Option<Anchor>> = Inherited::new(None);
-        // The quickest of a few tries is one that was not interrupted.
-        let tries = [(); 3].map(|()| (now_ns(), Instant::now(), now_ns()));
-        let quickest = (tries.into_iter()).min_by_key(|(before, _, after)| after.abs_diff(*before));
-        let (before, instant, after) = quickest.expect("there are three");
-        let ns = before.midpoint(after).cast_signed();
-        let allowed_ns = Self::MAX_ERROR_NS + after.abs_diff(before);
+        let (ns, instant, doubt_ns) = beside_instant(now_ns);
+        let (ns, allowed_ns) = (ns.cast_signed(), Self::MAX_ERROR_NS + doubt_ns);
         CURRENT.write(|current| {
             current.take_if(|old| old.ns_at(instant).abs_diff(ns) > allowed_ns);
             *current.get_or_insert(Self { instant, ns })
