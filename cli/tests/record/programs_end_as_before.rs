@@ -1,7 +1,7 @@
 //! The program's streams, signals and end are its own, and what was measured outlives it.
 
 use std::io::{BufRead, BufReader, Write};
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Stdio};
 
 use testkit::Scenario;
@@ -68,7 +68,16 @@ fn with_a_file_for_the_statistics_the_output_is_the_programs_alone() {
 
 /// Starts a line of shell, and waits for its first line of output.
 fn started(scenario: &Scenario, line: &str) -> (Child, impl Iterator<Item = String> + use<>) {
-    let mut child = (command(scenario.dir(), "").args(["sh", "-c", line]))
+    let mut command = command(scenario.dir(), "");
+    // A test that was started in the background inherits an ignored SIGINT, which no shell can trap.
+    let heed_interrupts = || {
+        // SAFETY: this only restores a signal's default action.
+        unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between a fork and an exec.
+    unsafe { command.pre_exec(heed_interrupts) };
+    let mut child = (command.args(["sh", "-c", line]))
         .env("TMPDIR", scenario.dir())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
