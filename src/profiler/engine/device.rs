@@ -190,7 +190,7 @@ impl DeviceLaunch {
         let recorder = self.kernel.recorder;
         recorder.counters.mark_read(Counter::Invocations);
         if let (Ok(()), Some(&location)) = (in_tracy, self.kernel.location.get())
-            && let Some(pass) = recorder.tracy.and_then(|tracy| tracy.admit().ok())
+            && let Some(pass) = recorder.tracy_pass()
         {
             pass.plot_counter(location, Counter::Invocations, count);
         }

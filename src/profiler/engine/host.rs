@@ -181,8 +181,10 @@ fn end_counting(recorder: &Recorder, ledger: &Ledger, zone: &mut OpenZone) -> Co
     if !are_all_there {
         ledger.count(Count::Uncounted);
     }
-    let tracy = (recorder.tracy).filter(|_| zone.in_tracy.is_ok() && !values.is_empty());
-    if let Some(pass) = tracy.and_then(|tracy| tracy.admit().ok()) {
+    if zone.in_tracy.is_ok()
+        && !values.is_empty()
+        && let Some(pass) = recorder.tracy_pass()
+    {
         let kept = zone.text.len();
         recorder.counters.describe(&zone.counts, &mut zone.text);
         pass.show_counters(&zone.text[kept..]);

@@ -21,7 +21,7 @@ use crate::process::{self, Inherited, PerProcess};
 use crate::sink::files::{Destinations, Files, Subject, Writer};
 use crate::sink::outlet::Outlets;
 use crate::sink::statistics::{Accumulator, Overview, Statistics};
-use crate::sink::tracy::Tracy;
+use crate::sink::tracy::{Pass, Tracy};
 
 /// Holds finished intervals that the outputs have not seen yet.
 pub(crate) trait Flush: Send + Sync {
@@ -151,6 +151,11 @@ impl Recorder {
         ledger.count(Count::Recorded);
     }
 
+    /// A pass for something that is no launch, and so leaves no gap if Tracy refuses it.
+    pub(super) fn tracy_pass(&self) -> Option<Pass> {
+        self.tracy?.admit().ok()
+    }
+
     /// Marks the beginning or the end of a stretch in which Tracy refuses launches.
     #[inline]
     pub(super) fn follow_gap(&self, listening: Listening, is_refused: bool) {
@@ -187,7 +192,7 @@ impl Recorder {
     }
 
     pub(crate) fn end_frame(&'static self) {
-        if let Some(pass) = self.tracy.and_then(|tracy| tracy.admit().ok()) {
+        if let Some(pass) = self.tracy_pass() {
             pass.end_frame();
         }
         let Some((frame, end_ns)) = self.listeners.end_frame() else {
@@ -203,7 +208,7 @@ impl Recorder {
 
     pub(crate) fn change_memory(&'static self, gauge: &'static Gauge, change: impl Fn(u64) -> u64) {
         let bytes = gauge.change(change);
-        if let Some(pass) = self.tracy.and_then(|tracy| tracy.admit().ok()) {
+        if let Some(pass) = self.tracy_pass() {
             pass.plot_memory(&gauge.plot, &gauge.name, bytes);
         }
         if self.listeners.get().any(TRACE) {
