@@ -37,7 +37,7 @@ pub(crate) struct Event<'a> {
     /// Shared by a device interval and the host zone that launched or submitted it, or else 0.
     pub(crate) launch_id: u64,
     pub(crate) text: &'a str,
-    pub(crate) counters: &'a CounterValues,
+    pub(crate) counters: Option<&'a CounterValues>,
 }
 
 /// One finished launch or region, as a [`Sink`](crate::sink::Sink) receives it.
@@ -122,6 +122,6 @@ impl<'a> Interval<'a> {
 
     /// The counters that were read during the launch.
     pub fn counters(&self) -> impl Iterator<Item = (Counter, u64)> + use<'a> {
-        self.0.counters.iter()
+        self.0.counters.into_iter().flat_map(CounterValues::iter)
     }
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::placement::{Completed, DeviceClock, Present, Raw, Resolver};
 use crate::clock;
 use crate::event::Queue;
-use crate::profiler::engine::{DeviceLaunch, Entered, Flush};
+use crate::profiler::engine::{DeviceLaunch, Entered, Flush, Submission};
 use crate::profiler::{Profiler, Zone};
 
 /// A launch that finds this many waiting flushes them.
@@ -39,7 +39,7 @@ pub(super) struct Collector {
 /// A launch that has been submitted.
 pub(super) struct Submitted {
     pub(super) launch: DeviceLaunch,
-    at: Present,
+    earliest_ns: i64,
 }
 
 impl Collector {
@@ -84,14 +84,16 @@ impl Collector {
     }
 
     #[inline(always)]
-    pub(super) fn submit(&self, zone: Zone<'_>) -> Option<Submitted> {
+    pub(super) fn submit(
+        &self,
+        zone: Zone<'_>,
+        shared: &mut Option<Submission>,
+    ) -> Option<Submitted> {
         let zone = self.on_queue(zone);
         let (kernel, details) = zone.parts();
-        let launch = kernel.submit(*details)?;
-        let real_ns = clock::now_ns().cast_signed();
-        let ns = real_ns.max(self.last_reading_ns.load(Relaxed));
-        let at = Present { real_ns, ns };
-        Some(Submitted { launch, at })
+        let launch = kernel.submit(details, shared)?;
+        let earliest_ns = (launch.submitted_ns.cast_signed()).max(self.last_reading_ns.load(Relaxed));
+        Some(Submitted { launch, earliest_ns })
     }
 
     /// Opens the host zone around the call that enqueues a launch, which may have been submitted already.
@@ -100,10 +102,10 @@ impl Collector {
         let zone = self.on_queue(zone);
         let (kernel, details) = zone.parts();
         let entered = kernel.enter_enqueue(details);
-        if let Some(Submitted { launch, at }) = submitted
+        if let Some(Submitted { launch, earliest_ns }) = submitted
             && let Some(start_ns) = launch.tie_to_open_zone()
         {
-            at.ns = (start_ns.cast_signed()).clamp(at.ns, at.ns + MAX_DELAY_NS);
+            *earliest_ns = (start_ns.cast_signed()).clamp(*earliest_ns, *earliest_ns + MAX_DELAY_NS);
         }
         entered
     }
@@ -115,7 +117,11 @@ impl Collector {
             parking_lot::MutexGuard::unlocked(&mut waiting, || self.flush());
         }
         // Unlike `push`, this writes the large launch straight into its place.
-        let ([start, end], launched) = (ticks, submitted.at);
+        let [start, end] = ticks;
+        let launched = Present {
+            real_ns: submitted.launch.submitted_ns.cast_signed(),
+            ns: submitted.earliest_ns,
+        };
         waiting.extend(std::iter::once_with(|| Completed {
             launch: submitted.launch,
             raw: Raw {

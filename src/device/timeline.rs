@@ -156,7 +156,23 @@ impl Timeline {
     /// The trace draws an arrow to it from the zone or region that is open on this thread.
     #[inline(always)]
     pub fn submit<'a>(&self, zone: impl Into<Zone<'a>>) -> Option<Launch> {
-        live!(self.0.submit(zone.into()).map(Launch))
+        live!(self.0.submit(zone.into(), &mut None).map(Launch))
+    }
+
+    /// [Submits](Self::submit) launches that go to the device together, and so share a time and an open
+    /// region. `keep` gets each that is wanted, with what came beside its zone.
+    #[cfg(feature = "vulkan")]
+    #[inline]
+    pub(crate) fn submit_all<T>(
+        &self,
+        zones: impl Iterator<Item = (Zone<'static>, T)>,
+        keep: impl FnMut((T, Launch)),
+    ) {
+        live!({
+            let mut shared = None;
+            let submit = |(zone, beside)| Some((beside, Launch(self.0.submit(zone, &mut shared)?)));
+            zones.filter_map(submit).for_each(keep);
+        })
     }
 
     /// [Submits](Self::submit) a launch, and runs `enqueue` in a host zone. `enqueue` is told whether

@@ -103,15 +103,8 @@ named! {
 pub(crate) struct CounterValues([Option<u64>; Counter::ALL.len()]);
 
 impl CounterValues {
-    /// It has one address, so that [`is_empty`](Self::is_empty) need not read it.
-    pub(crate) const NONE: &Self = {
-        static NONE: CounterValues = CounterValues([None; Counter::ALL.len()]);
-        &NONE
-    };
-
-    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        std::ptr::eq(self, Self::NONE) || self.iter().next().is_none()
+        self.iter().next().is_none()
     }
 
     pub(crate) fn get(&self, counter: Counter) -> Option<u64> {

@@ -113,7 +113,7 @@ impl<'a> Zone<'a> {
     /// Puts the launch in the regions that are open on this thread now, as when it is recorded into a
     /// command buffer. If none is, it belongs to those that are open when it is submitted.
     #[inline]
-    pub fn in_open_regions(self) -> Self {
+    pub(crate) fn in_open_regions(self) -> Self {
         let open = || live!(host::open_region(self.kernel.0.recorder));
         self.change(|details| details.region = details.region.or_else(open))
     }
@@ -131,7 +131,7 @@ impl<'a> Zone<'a> {
 
     /// The same launch without its text, so that it can be kept.
     #[inline]
-    pub fn without_text(self) -> Zone<'static> {
+    pub(crate) fn without_text(self) -> Zone<'static> {
         let details = self.details.map(|details| Details {
             facts: details.facts,
             region: details.region,

@@ -187,13 +187,10 @@ impl Family {
         let (account, timeline) = (&mut state.accounts[index], &self.queues[queue].timeline);
         self.abandon(account, Loss::Resubmitted);
         (account.queue, account.began) = (queue, state.mark);
-        for (zone, query) in steps {
-            match (timeline.submit(zone), query) {
-                (Some(launch), Ok(query)) => account.launches.push((query, launch)),
-                (Some(launch), Err(loss)) => timeline.abandon(launch, loss),
-                (None, _) => {}
-            }
-        }
+        timeline.submit_all(steps, |(query, launch)| match query {
+            Ok(query) => account.launches.push((query, launch)),
+            Err(loss) => timeline.abandon(launch, loss),
+        });
     }
 
     pub fn after_submit(&self, index: usize, succeeded: bool) {

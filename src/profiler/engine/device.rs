@@ -5,12 +5,13 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::host::{self, Entered};
 use super::kernel_data::{KernelData, Role};
-use super::ledger::Count;
+use super::ledger::{Count, Ledger};
 use super::listeners::{CLOSED, TIMES, TRACE};
 use super::recorder::Recorder;
 use super::stack;
+use crate::clock;
 use crate::event::{Clock, Counter, CounterValues, Details, Event, Facts, Loss, Region, Track};
-use crate::sink::tracy::{GpuTrack, Location, Pass};
+use crate::sink::tracy::{GpuTrack, Location, Pass, Tracy};
 
 /// A launch that counts as unfinished until it is recorded or lost.
 #[derive(Clone, Copy)]
@@ -19,7 +20,18 @@ pub(crate) struct DeviceLaunch {
     region: Option<&'static Region>,
     /// Ties it to a host zone in the trace, or is 0.
     id: u64,
+    pub(crate) submitted_ns: u64,
     facts: Facts,
+}
+
+/// What the launches that a thread hands to a device together have in common.
+pub(crate) struct Submission {
+    recorder: &'static Recorder,
+    ledger: &'static Ledger,
+    /// For those that have none of their own.
+    region: Option<&'static Region>,
+    id: u64,
+    at_ns: u64,
 }
 
 /// One lane of a queue, in every output.
@@ -50,51 +62,35 @@ impl KernelData {
         self.role == Role::Launch && self.passes_filter(listening, &details.facts.place)
     }
 
-    /// Counts one execution on a device. `None` means that nothing wants its times.
+    /// Counts one execution on a device. `None` means that nothing wants its times. The first launch
+    /// of a submission fills `shared` for the rest.
     ///
     /// This is inlined, so that the facts are written once, where the caller keeps the launch.
     #[inline(always)]
-    pub(crate) fn submit(&'static self, details: Details<'_>) -> Option<DeviceLaunch> {
-        let (region, id) = self.count_submission(self.wants(&details), details.region)?;
-        Some(DeviceLaunch {
-            kernel: self,
-            region,
-            id,
-            facts: details.facts,
-        })
-    }
-
-    /// Gives the launch's region and its id.
-    fn count_submission(
+    pub(crate) fn submit(
         &'static self,
-        is_wanted: bool,
-        given: Option<&'static Region>,
-    ) -> Option<(Option<&'static Region>, u64)> {
-        let (recorder, ledger) = (self.recorder, self.recorder.ledger());
-        let listening = recorder.listeners.get();
-        if listening.any(CLOSED) || !is_wanted {
+        details: &Details<'_>,
+        shared: &mut Option<Submission>,
+    ) -> Option<DeviceLaunch> {
+        let recorder = self.recorder;
+        if recorder.listeners.get().any(CLOSED) || !self.wants(details) {
             if self.role == Role::Launch {
-                ledger.count(Count::Filtered);
+                recorder.ledger().count(Count::Filtered);
             }
             return None;
         }
-        let (mut region, mut id) = (given, 0);
-        if listening.any(TIMES) {
-            stack::with(|stack, _| {
-                stack.wake_regions(recorder);
-                region = given.or_else(|| stack.open_region(recorder));
-            });
-            id = arrow_from_open_zone(recorder).map_or(0, |(id, _)| id);
-        } else if let Err(loss) = recorder
-            .tracy
-            .map_or(Err(Loss::NoViewer), |it| it.would_admit())
-        {
-            recorder.follow_gap(listening, true);
-            ledger.lose(loss);
-            return None;
-        }
-        ledger.lose(Loss::Unfinished);
-        Some((region, id))
+        let submission = match shared {
+            Some(known) if std::ptr::eq(known.recorder, recorder) => known,
+            _ => shared.insert(Submission::begin(recorder)?),
+        };
+        submission.ledger.lose(Loss::Unfinished);
+        Some(DeviceLaunch {
+            kernel: self,
+            region: details.region.or(submission.region),
+            id: submission.id,
+            submitted_ns: submission.at_ns,
+            facts: details.facts,
+        })
     }
 
     /// Opens the host zone around the call that enqueues a launch.
@@ -104,6 +100,29 @@ impl KernelData {
             Role::Launch => host::enter_as(self, *details, Role::Enqueue),
             _ => Entered::default(),
         }
+    }
+}
+
+impl Submission {
+    /// `None` means that no output would take a launch, which is then counted as lost.
+    fn begin(recorder: &'static Recorder) -> Option<Self> {
+        let (listening, ledger) = (recorder.listeners.get(), recorder.ledger());
+        let (mut region, mut id) = (None, 0);
+        if listening.any(TIMES) {
+            region = stack::with(|stack, _| stack.region_for_launch(recorder)).flatten();
+            id = arrow_from_open_zone(recorder).map_or(0, |(id, _)| id);
+        } else if let Err(loss) = (recorder.tracy).map_or(Err(Loss::NoViewer), Tracy::would_admit) {
+            recorder.follow_gap(listening, true);
+            ledger.lose(loss);
+            return None;
+        }
+        Some(Self {
+            recorder,
+            ledger,
+            region,
+            id,
+            at_ns: clock::now_ns(),
+        })
     }
 }
 
@@ -157,7 +176,7 @@ impl DeviceLaunch {
             own_ns: measured.own_ns,
             launch_id: self.id,
             text: "",
-            counters: counted.as_ref().unwrap_or(CounterValues::NONE),
+            counters: counted.as_ref(),
         };
         let is_taken = listening.any(TIMES) && recorder.deliver(ledger, &event);
         ledger.take_back(Loss::Unfinished);

@@ -71,7 +71,8 @@ pub(super) fn enter_as(kernel: &'static KernelData, details: Details<'_>, role: 
 fn open_idle_region(kernel: &'static KernelData, details: &Details<'_>) -> Entered {
     let opened = stack::with(|stack, number| {
         let fill = |zone: &mut OpenZone| zone.facts = details.facts;
-        let opened = stack.push(number, (kernel, Role::Region), details.region, fill);
+        let region = details.region.or(stack.open_region(kernel.recorder));
+        let opened = stack.push(number, (kernel, Role::Region), region, fill);
         opened.is_ok().then_some(number)
     });
     Entered {
@@ -99,9 +100,9 @@ fn measure(
         return lose(loss);
     }
     let opened = stack::with(|stack, number| {
-        stack.wake_regions(recorder);
+        let region = details.region.or(stack.region_for_launch(recorder));
         let mut in_tracy = None;
-        let zone = stack.push(number, (kernel, role), details.region, |zone| {
+        let zone = stack.push(number, (kernel, role), region, |zone| {
             zone.facts = details.facts;
             if role == Role::Enqueue {
                 zone.facts.work = Work::default();
@@ -145,7 +146,7 @@ fn leave(number: NonZeroU64, in_tracy: Option<HostZone>) {
             own_ns,
             launch_id: zone.launch_id,
             text: &zone.text,
-            counters: counted.as_ref().unwrap_or(CounterValues::NONE),
+            counters: counted.as_ref().filter(|values| !values.is_empty()),
         };
         if zone.role != Role::Call {
             let is_taken = recorder.deliver(ledger, &event);

@@ -25,7 +25,7 @@ mod stage;
 mod warnings;
 
 pub(crate) use counters::available as available_counters;
-pub(crate) use device::{DeviceLaunch, DeviceTrack, Measured};
+pub(crate) use device::{DeviceLaunch, DeviceTrack, Measured, Submission};
 pub(crate) use gauge::Gauge;
 pub(crate) use host::Entered;
 pub(crate) use kernel_data::{KernelData, Role};

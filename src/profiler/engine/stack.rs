@@ -111,17 +111,15 @@ impl Stack {
         self.innermost(recorder)?.inside
     }
 
-    /// Opens a zone whose clock has not started. `given` is its region, if not the open one. `fill` may
-    /// panic, and the zone is then not open.
+    /// Opens a zone whose clock has not started. `fill` may panic, and the zone is then not open.
     #[inline]
     pub(super) fn push(
         &mut self,
         number: NonZeroU64,
         (kernel, mut role): (&'static KernelData, Role),
-        given: Option<&'static Region>,
+        mut region: Option<&'static Region>,
         fill: impl FnOnce(&mut OpenZone),
     ) -> Result<&mut OpenZone, Loss> {
-        let mut region = given.or_else(|| self.open_region(kernel.recorder));
         if role == Role::Region {
             match self.child_region(region, kernel) {
                 Some(child) => region = Some(child),
@@ -178,10 +176,12 @@ impl Stack {
         *self.known_regions.entry(key).or_insert_with(find)
     }
 
-    /// Starts the clocks of the regions that were opened during a pause, since they have launches now.
+    /// The open region. Regions that were opened during a pause start their clocks, since they have a
+    /// launch now.
     #[inline]
-    pub(super) fn wake_regions(&mut self, recorder: &Recorder) {
-        if (self.innermost(recorder)).is_some_and(|zone| zone.start_ns.is_none()) {
+    pub(super) fn region_for_launch(&mut self, recorder: &Recorder) -> Option<&'static Region> {
+        let &mut OpenZone { inside, start_ns, .. } = self.innermost(recorder)?;
+        if start_ns.is_none() {
             std::hint::cold_path();
             let now_ns = crate::clock::now_ns();
             for zone in &mut self.zones[..self.depth] {
@@ -190,6 +190,7 @@ impl Stack {
                 }
             }
         }
+        inside
     }
 
     /// Closes the zone with this number at `end_ns`. Gives it, its track and its self time.

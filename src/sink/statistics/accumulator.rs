@@ -105,8 +105,8 @@ impl Accumulator {
             flops: Rate::new(work.flops, ns),
             bytes: Rate::new(work.bytes, ns),
         });
-        if !event.counters.is_empty() {
-            self.add_counters(row, event.counters);
+        if let Some(counters) = event.counters {
+            self.add_counters(row, counters);
         }
         if let (Subject::Kernel(..), Some(region)) = (subject, event.region) {
             let launch = Placement {

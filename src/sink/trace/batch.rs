@@ -82,8 +82,8 @@ impl Batch {
     #[inline]
     pub(crate) fn add_event(&mut self, event: &Event<'_>) {
         let track = self.name_once(event.track);
-        if !event.counters.is_empty() {
-            self.entries.push(Entry::Counters(*event.counters));
+        if let Some(&counters) = event.counters {
+            self.entries.push(Entry::Counters(counters));
         }
         let text = self.keep(event.text);
         self.entries.push(Entry::Slice(Slice {

@@ -51,7 +51,7 @@ impl Formatter {
     pub(crate) fn format_next(&mut self, out: &mut Vec<u8>) -> bool {
         let (counters, entry) = match &self.batch.entries[self.next..] {
             [Entry::Counters(counters), entry, ..] => (counters, entry),
-            [entry, ..] => (CounterValues::NONE, entry),
+            [entry, ..] => (&CounterValues::default(), entry),
             [] => {
                 self.batch.entries.clear();
                 self.batch.text.clear();
