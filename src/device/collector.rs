@@ -39,7 +39,14 @@ pub(super) struct Collector {
 /// A launch that has been submitted.
 pub(super) struct Submitted {
     pub(super) launch: DeviceLaunch,
-    earliest_ns: i64,
+    at: Present,
+}
+
+/// A submission, and its time.
+#[derive(Clone, Copy)]
+pub(super) struct Dated {
+    submission: Submission,
+    at: Present,
 }
 
 impl Collector {
@@ -84,16 +91,39 @@ impl Collector {
     }
 
     #[inline(always)]
-    pub(super) fn submit(
-        &self,
-        zone: Zone<'_>,
-        shared: &mut Option<Submission>,
-    ) -> Option<Submitted> {
+    pub(super) fn submit(&self, zone: Zone<'_>) -> Option<Submitted> {
         let zone = self.on_queue(zone);
         let (kernel, details) = zone.parts();
-        let launch = kernel.submit(details, shared)?;
-        let earliest_ns = (launch.submitted_ns.cast_signed()).max(self.last_reading_ns.load(Relaxed));
-        Some(Submitted { launch, earliest_ns })
+        if !kernel.admits(details) {
+            return None;
+        }
+        let Dated { submission, at } = self.submit_many(zone, 1)?;
+        let launch = submission.launch(kernel, details);
+        Some(Submitted { launch, at })
+    }
+
+    /// Submits `first` and the launches after it, before anything else is known of them.
+    #[inline(always)]
+    pub(super) fn submit_many(&self, first: Zone<'_>, launches: u64) -> Option<Dated> {
+        let submission = Submission::begin(first.parts().0.recorder, launches)?;
+        let real_ns = clock::now_ns().cast_signed();
+        let ns = real_ns.max(self.last_reading_ns.load(Relaxed));
+        let at = Present { real_ns, ns };
+        Some(Dated { submission, at })
+    }
+
+    /// One of the launches that [`submit_many`](Self::submit_many) counted, unless it is filtered out.
+    #[cfg(feature = "vulkan")]
+    #[inline(always)]
+    pub(super) fn take_one(&self, Dated { submission, at }: Dated, zone: Zone<'_>) -> Option<Submitted> {
+        let zone = self.on_queue(zone);
+        let (kernel, details) = zone.parts();
+        if !kernel.admits(details) {
+            submission.leave_out_one();
+            return None;
+        }
+        let launch = submission.launch(kernel, details);
+        Some(Submitted { launch, at })
     }
 
     /// Opens the host zone around the call that enqueues a launch, which may have been submitted already.
@@ -102,10 +132,10 @@ impl Collector {
         let zone = self.on_queue(zone);
         let (kernel, details) = zone.parts();
         let entered = kernel.enter_enqueue(details);
-        if let Some(Submitted { launch, earliest_ns }) = submitted
+        if let Some(Submitted { launch, at }) = submitted
             && let Some(start_ns) = launch.tie_to_open_zone()
         {
-            *earliest_ns = (start_ns.cast_signed()).clamp(*earliest_ns, *earliest_ns + MAX_DELAY_NS);
+            at.ns = (start_ns.cast_signed()).clamp(at.ns, at.ns + MAX_DELAY_NS);
         }
         entered
     }
@@ -117,11 +147,7 @@ impl Collector {
             parking_lot::MutexGuard::unlocked(&mut waiting, || self.flush());
         }
         // Unlike `push`, this writes the large launch straight into its place.
-        let [start, end] = ticks;
-        let launched = Present {
-            real_ns: submitted.launch.submitted_ns.cast_signed(),
-            ns: submitted.earliest_ns,
-        };
+        let ([start, end], launched) = (ticks, submitted.at);
         waiting.extend(std::iter::once_with(|| Completed {
             launch: submitted.launch,
             raw: Raw {

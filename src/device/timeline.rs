@@ -156,23 +156,7 @@ impl Timeline {
     /// The trace draws an arrow to it from the zone or region that is open on this thread.
     #[inline(always)]
     pub fn submit<'a>(&self, zone: impl Into<Zone<'a>>) -> Option<Launch> {
-        live!(self.0.submit(zone.into(), &mut None).map(Launch))
-    }
-
-    /// [Submits](Self::submit) launches that go to the device together, and so share a time and an open
-    /// region. `keep` gets each that is wanted, with what came beside its zone.
-    #[cfg(feature = "vulkan")]
-    #[inline]
-    pub(crate) fn submit_all<T>(
-        &self,
-        zones: impl Iterator<Item = (Zone<'static>, T)>,
-        keep: impl FnMut((T, Launch)),
-    ) {
-        live!({
-            let mut shared = None;
-            let submit = |(zone, beside)| Some((beside, Launch(self.0.submit(zone, &mut shared)?)));
-            zones.filter_map(submit).for_each(keep);
-        })
+        live!(self.0.submit(zone.into()).map(Launch))
     }
 
     /// [Submits](Self::submit) a launch, and runs `enqueue` in a host zone. `enqueue` is told whether
@@ -213,19 +197,6 @@ impl Timeline {
         live!(self.0.complete(launch.0, [start_ticks, end_ticks], None))
     }
 
-    /// Like [`complete`](Self::complete), with the launch's count of
-    /// [invocations](crate::Counter::Invocations).
-    #[cfg(feature = "vulkan")]
-    pub(crate) fn complete_with_invocations(
-        &self,
-        launch: Launch,
-        start: u64,
-        end: u64,
-        count: u64,
-    ) {
-        live!(self.0.complete(launch.0, [start, end], Some(count)))
-    }
-
     /// Counts a launch whose times will never be known.
     pub fn abandon(&self, launch: Launch, cause: Loss) {
         live!(launch.0.launch.lose(cause))
@@ -236,6 +207,34 @@ impl Timeline {
     #[inline]
     pub fn flush(&self) {
         live!(self.0.flush())
+    }
+}
+
+/// Launches that were submitted together. Each is taken out once its times are known, so that a
+/// submission costs the same however many it has.
+#[cfg(feature = "vulkan")]
+#[derive(Clone, Copy)]
+pub(crate) struct Batch(state!(super::collector::Dated));
+
+#[cfg(feature = "vulkan")]
+impl Timeline {
+    /// Like [`submit`](Self::submit), for a number of launches that begin with `first`.
+    #[inline]
+    pub(crate) fn submit_batch(&self, first: Zone<'_>, launches: usize) -> Option<Batch> {
+        live!(self.0.submit_many(first, launches as u64).map(Batch))
+    }
+
+    /// One of a batch's launches, unless the filter leaves it out.
+    #[inline(always)]
+    pub(crate) fn take_from(&self, batch: Batch, zone: Zone<'_>) -> Option<Launch> {
+        live!(self.0.take_one(batch.0, zone).map(Launch))
+    }
+
+    /// Like [`complete`](Self::complete), with the launch's count of
+    /// [invocations](crate::Counter::Invocations) if it has one.
+    #[inline(always)]
+    pub(crate) fn complete_counted(&self, launch: Launch, ticks: [u64; 2], count: Option<u64>) {
+        live!(self.0.complete(launch.0, ticks, count))
     }
 }
 

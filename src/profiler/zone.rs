@@ -110,6 +110,13 @@ impl<'a> Zone<'a> {
         })
     }
 
+    #[cfg(feature = "vulkan")]
+    #[inline]
+    pub(crate) fn command_index(&self) -> usize {
+        let index = self.details.get().and_then(|details| details.facts.place.command_index);
+        index.unwrap_or(0) as usize
+    }
+
     /// Puts the launch in the regions that are open on this thread now, as when it is recorded into a
     /// command buffer. If none is, it belongs to those that are open when it is submitted.
     #[inline]

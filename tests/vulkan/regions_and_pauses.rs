@@ -19,11 +19,12 @@ fn a_dispatch_is_in_the_regions_of_its_recording_or_else_of_its_submission() {
         });
         region("submitted").zone().run(|| rig.submit(&commands));
         rig.complete(&commands);
+        let given = region("given");
         // SAFETY: the earlier submission has finished.
         let submitted = unsafe {
             timer.submit_with(
                 &[&commands.recording],
-                |_, _, zone| zone.in_regions(&[region("given")]),
+                move |_, _, zone| zone.in_regions(&[given]),
                 || rig.enqueue(&[commands.buffer]),
             )
         };

@@ -85,6 +85,9 @@ impl Session {
             Instant::now()
         });
         let (delay, duration) = (self.settings.delay, self.settings.duration);
+        if delay.is_zero() && duration.is_none() {
+            return;
+        }
         let mut is_paused = self.is_paused.lock();
         let is_outside = match first.elapsed().checked_sub(delay) {
             Some(since) => duration.is_some_and(|duration| since >= duration),

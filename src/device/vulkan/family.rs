@@ -5,23 +5,18 @@
 //! a block is read only once its command buffer is known to have finished.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use ash::vk;
 use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::clock::Clock;
+use super::execution::{Adjust, Execution};
 use super::mirror::between_barriers;
 use super::queries::{BLOCK, Block, Queries};
-use crate::device::{Launch, RecordedZone, Timeline};
+use crate::device::{RecordedZone, Timeline};
 use crate::{Kernel, Loss, Profiler, Zone};
-
-/// One dispatch in a command buffer.
-pub(super) struct Step {
-    pub zone: RecordedZone,
-    /// Its place among the recording's queries, or why it has none.
-    pub query: Result<u32, Loss>,
-}
 
 /// A recording's queries and its latest execution. It outlives a recording that is dropped in flight.
 #[derive(Default)]
@@ -29,15 +24,14 @@ struct Account {
     blocks: Vec<Block>,
     /// Whether the command buffer copies its queries to their mirrors.
     is_copied: bool,
-    /// In the order of their queries.
-    launches: Vec<(u32, Launch)>,
+    /// The dispatches that have queries, in their order, once they have been submitted.
+    timed: Vec<RecordedZone>,
+    execution: Option<Execution>,
     /// The queue that the execution was given to, and [`State::mark`] just before that.
     queue: usize,
     began: u64,
     is_in_flight: bool,
     is_dropped: bool,
-    /// Memory for the next recording's steps.
-    spare_steps: Vec<Step>,
 }
 
 struct State {
@@ -112,24 +106,26 @@ impl Family {
         self.state.lock().mark
     }
 
-    /// Gives a new recording its account, its default id, and room for its steps.
-    pub fn open(&self) -> (usize, u64, Vec<Step>) {
+    /// Gives a new recording its account, its default id, and room for its dispatches.
+    pub fn open(&self) -> (usize, u64, Vec<RecordedZone>) {
         let state = &mut *self.state.lock();
         let index = state.free_accounts.pop().unwrap_or_else(|| {
             state.accounts.push(Account::default());
             state.accounts.len() - 1
         });
         state.recordings += 1;
-        let steps = std::mem::take(&mut state.accounts[index].spare_steps);
-        (index, state.recordings - 1, steps)
+        let room = std::mem::take(&mut state.accounts[index].timed);
+        (index, state.recordings - 1, room)
     }
 
     /// Takes back the account of a dropped recording. Calls nothing in Vulkan.
-    pub fn close(&self, index: usize, mut steps: Vec<Step>) {
+    pub fn close(&self, index: usize, unsubmitted: Vec<RecordedZone>) {
         let state = &mut *self.state.lock();
-        steps.clear();
-        state.accounts[index].spare_steps = steps;
-        state.accounts[index].is_dropped = true;
+        let account = &mut state.accounts[index];
+        if account.timed.is_empty() {
+            account.timed = unsubmitted;
+        }
+        account.is_dropped = true;
         state.release_if_unused(index);
     }
 
@@ -154,19 +150,22 @@ impl Family {
         let account = &mut state.accounts[index];
         account.is_copied = state.queries.has_mirrors() && timed > 0;
         if account.is_copied {
-            let blocks = (0..timed).step_by(BLOCK as usize).zip(&account.blocks);
             // SAFETY: the caller's promise is the same.
             unsafe {
                 between_barriers(&self.device, commands, || {
-                    for (first, block) in blocks {
-                        block.copy(&self.device, commands, BLOCK.min(timed - first));
+                    let mut left = timed;
+                    for run in account.blocks.chunk_by(Block::is_followed_by) {
+                        let count = left.min(run.len() as u32 * BLOCK);
+                        run[0].copy(&self.device, commands, count);
+                        left -= count;
                     }
                 });
             }
         }
     }
 
-    /// Counts an execution of `steps` that is about to be submitted to `queue`.
+    /// Counts an execution that is about to be submitted to `queue`. The first takes the `timed`
+    /// dispatches from the recording.
     ///
     /// # Safety
     ///
@@ -175,7 +174,8 @@ impl Family {
         &self,
         index: usize,
         queue: usize,
-        steps: impl Iterator<Item = (Zone<'static>, Result<u32, Loss>)>,
+        timed: &mut Vec<RecordedZone>,
+        adjust: Option<(Arc<Adjust>, usize)>,
         may_overlap: bool,
     ) {
         if !may_overlap {
@@ -187,10 +187,12 @@ impl Family {
         let (account, timeline) = (&mut state.accounts[index], &self.queues[queue].timeline);
         self.abandon(account, Loss::Resubmitted);
         (account.queue, account.began) = (queue, state.mark);
-        timeline.submit_all(steps, |(query, launch)| match query {
-            Ok(query) => account.launches.push((query, launch)),
-            Err(loss) => timeline.abandon(launch, loss),
-        });
+        if account.timed.is_empty() {
+            std::mem::swap(&mut account.timed, timed);
+        }
+        let submit = |&first: &RecordedZone| timeline.submit_batch(first.into(), account.timed.len());
+        let batch = account.timed.first().and_then(submit);
+        account.execution = batch.map(|batch| Execution { batch, adjust });
     }
 
     pub fn after_submit(&self, index: usize, succeeded: bool) {
@@ -200,7 +202,7 @@ impl Family {
             return self.abandon(account, Loss::LaunchFailed);
         }
         state.mark += 1;
-        if !account.is_in_flight && !account.launches.is_empty() {
+        if !account.is_in_flight && account.execution.is_some() {
             account.is_in_flight = true;
             state.in_flight[account.queue].push_back((state.mark, index));
         }
@@ -297,37 +299,19 @@ impl Family {
         self.read_clock(state);
         let account = &mut state.accounts[index];
         let timeline = &self.queues[account.queue].timeline;
-        let used = account.launches.last().map_or(0, |(query, _)| query + 1);
-        let mut launches = account.launches.drain(..).peekable();
-        for (first, block) in (0..used).step_by(BLOCK as usize).zip(&account.blocks) {
-            let count = BLOCK.min(used - first) as usize;
-            // SAFETY: the execution has finished, and the pools outlive every launch.
-            let samples = unsafe { block.read(&self.device, count, account.is_copied) };
-            let samples = samples.map_err(|error| self.failed(error));
-            while let Some((query, launch)) = launches.next_if(|(query, _)| *query < first + BLOCK)
-            {
-                match samples.as_ref().map(|all| all[(query - first) as usize]) {
-                    Ok(Some(sample)) => match sample.invocations {
-                        Some(count) => timeline.complete_with_invocations(
-                            launch,
-                            sample.start,
-                            sample.end,
-                            count,
-                        ),
-                        None => timeline.complete(launch, sample.start, sample.end),
-                    },
-                    Ok(None) => timeline.abandon(launch, Loss::Unfinished),
-                    Err(&loss) => timeline.abandon(launch, loss),
-                }
-            }
+        if let Some(execution) = account.execution.take() {
+            execution.complete(timeline, &account.timed, &account.blocks, |block, count| {
+                // SAFETY: the execution has finished, and the pools outlive every launch.
+                let samples = unsafe { block.read(&self.device, count, account.is_copied) };
+                samples.map_err(|error| self.failed(error))
+            });
         }
-        drop(launches);
         state.land(index);
     }
 
     fn abandon(&self, account: &mut Account, loss: Loss) {
-        for (_, launch) in account.launches.drain(..) {
-            self.queues[account.queue].timeline.abandon(launch, loss);
+        if let Some(execution) = account.execution.take() {
+            execution.abandon(&self.queues[account.queue].timeline, &account.timed, loss);
         }
     }
 
@@ -363,8 +347,10 @@ impl State {
         let account = &mut self.accounts[index];
         if account.is_dropped && !account.is_in_flight {
             (account.is_dropped, account.is_copied) = (false, false);
-            account.launches.clear();
-            self.queries.free.append(&mut account.blocks);
+            account.timed.clear();
+            account.execution = None;
+            // They are taken from the end, and so come in the same order again.
+            self.queries.free.extend(account.blocks.drain(..).rev());
             self.free_accounts.push(index);
         }
     }

@@ -32,6 +32,7 @@
 
 mod builder;
 mod clock;
+mod execution;
 mod family;
 mod mirror;
 mod queries;

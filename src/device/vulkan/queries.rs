@@ -16,10 +16,12 @@ const STAGE: vk::PipelineStageFlags = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
 /// What the device wrote for one dispatch.
 #[derive(Clone, Copy)]
 pub(super) struct Sample {
-    pub start: u64,
-    pub end: u64,
+    pub ticks: [u64; 2],
     pub invocations: Option<u64>,
 }
+
+/// Those of a block. One that the device has not written is `None`.
+pub(super) type Samples = [Option<Sample>; BLOCK as usize];
 
 #[derive(Clone, Copy)]
 struct Pool {
@@ -75,7 +77,13 @@ impl Block {
         }
     }
 
-    /// Records the copying of the first `count` dispatches to the pools' mirrors.
+    /// Whether the queries of `next` come right after these, in the same pools.
+    pub fn is_followed_by(&self, next: &Self) -> bool {
+        self.timestamps.handle == next.timestamps.handle && self.first + BLOCK == next.first
+    }
+
+    /// Records the copying of `count` dispatches to the pools' mirrors, from this block and those that
+    /// follow it.
     pub unsafe fn copy(&self, device: &ash::Device, commands: vk::CommandBuffer, count: u32) {
         for (pool, each) in [(Some(self.timestamps), 2), (self.statistics, 1)] {
             if let Some((pool, mirror)) = pool.and_then(|pool| Some((pool.handle, pool.mirror?))) {
@@ -91,7 +99,7 @@ impl Block {
         device: &ash::Device,
         count: usize,
         was_copied: bool,
-    ) -> Result<[Option<Sample>; BLOCK as usize], vk::Result> {
+    ) -> Result<Samples, vk::Result> {
         // SAFETY: the queries are in range, and each has room for its answer.
         let read = |pool: Pool, first, into: &mut [Answer]| unsafe {
             if let Some(mirror) = pool.mirror.filter(|_| was_copied) {
@@ -112,8 +120,7 @@ impl Block {
         let value = |[value, available]: Answer| (available != 0).then_some(value);
         Ok(std::array::from_fn(|index| {
             Some(Sample {
-                start: value(times[2 * index])?,
-                end: value(times[2 * index + 1])?,
+                ticks: [value(times[2 * index])?, value(times[2 * index + 1])?],
                 invocations: value(counts[index]),
             })
         }))

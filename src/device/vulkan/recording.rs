@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use ash::vk;
+use parking_lot::Mutex;
 
-use super::family::{Family, Step};
+use super::execution::Adjust;
+use super::family::Family;
 use super::queries::{BLOCK, Block};
 use crate::device::RecordedZone;
 use crate::live::Live;
@@ -26,9 +28,12 @@ struct Commands {
     may_overlap: bool,
     account: usize,
     id: u64,
-    steps: Vec<Step>,
-    /// How many steps have queries, and the block that the latest is in.
-    timed: u32,
+    dispatches: u32,
+    /// Those that have queries, until the first submission moves them to the account.
+    timed: Mutex<Vec<RecordedZone>>,
+    untimed: Vec<(RecordedZone, Loss)>,
+    /// How many have queries, and the block that the latest is in.
+    queries: u32,
     block: Option<Block>,
 }
 
@@ -40,7 +45,7 @@ impl Recording {
         usage: vk::CommandBufferUsageFlags,
     ) -> Self {
         Self(timer.map(|(family, queue)| {
-            let (account, id, steps) = family.open();
+            let (account, id, room) = family.open();
             Commands {
                 family: family.clone(),
                 queue: *queue,
@@ -48,8 +53,10 @@ impl Recording {
                 may_overlap: usage.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE),
                 account,
                 id,
-                steps,
-                timed: 0,
+                dispatches: 0,
+                timed: Mutex::new(room),
+                untimed: Vec::new(),
+                queries: 0,
                 block: None,
             }
         }))
@@ -98,8 +105,8 @@ impl Recording {
     #[inline]
     pub fn untimed<'a>(&mut self, zone: impl Into<Zone<'a>>, cause: Loss) {
         if let Some(commands) = self.0.get_mut() {
-            let (zone, query) = (commands.place(zone.into()), Err(cause));
-            commands.steps.push(Step { zone, query });
+            let zone = commands.place(zone.into());
+            commands.untimed.push((zone, cause));
         }
     }
 
@@ -119,11 +126,11 @@ impl Recording {
                 family,
                 account,
                 buffer,
-                timed,
+                queries,
                 ..
             } = commands;
             // SAFETY: the caller's promise is the same.
-            unsafe { family.copy_queries(*account, *buffer, *timed) }
+            unsafe { family.copy_queries(*account, *buffer, *queries) }
         }
     }
 
@@ -146,7 +153,7 @@ impl Recording {
             // SAFETY: the caller's promise is the same.
             Some(commands) => unsafe {
                 let Commands { family, queue, .. } = commands;
-                self::submit(family, *queue, &[self], |_, _, zone| zone, submit)
+                self::submit(family, *queue, &[self], None, submit)
             },
             None => submit(),
         }
@@ -177,7 +184,7 @@ pub(super) unsafe fn submit<T, E>(
     family: &Arc<Family>,
     queue: usize,
     recordings: &[&Recording],
-    mut adjust: impl FnMut(usize, usize, Zone<'static>) -> Zone<'static>,
+    adjust: Option<Arc<Adjust>>,
     submit: impl FnOnce() -> Result<T, E>,
 ) -> Result<T, E> {
     let all = || recordings.iter().filter_map(|recording| recording.0.get());
@@ -185,11 +192,15 @@ pub(super) unsafe fn submit<T, E>(
         // The recording of an unrelated timer stays on that timer's track.
         let is_related = Arc::ptr_eq(&each.family, family);
         let queue = if is_related { queue } else { each.queue };
-        let steps = each.steps.iter().enumerate();
-        let steps =
-            steps.map(|(index, step)| (adjust(position, index, step.zone.into()), step.query));
+        let timeline = &each.family.queues[queue].timeline;
+        for &(zone, loss) in &each.untimed {
+            if let Some(launch) = timeline.submit(zone) {
+                timeline.abandon(launch, loss);
+            }
+        }
+        let (timed, adjust) = (&mut each.timed.lock(), adjust.clone().zip(Some(position)));
         // SAFETY: a command buffer that may not overlap itself is not pending.
-        unsafe { (each.family).before_submit(each.account, queue, steps, each.may_overlap) };
+        unsafe { (each.family).before_submit(each.account, queue, timed, adjust, each.may_overlap) };
     }
     let result = family.submit_call().zone().run(submit);
     for each in all() {
@@ -199,13 +210,15 @@ pub(super) unsafe fn submit<T, E>(
 }
 
 impl Commands {
-    #[inline]
-    fn place(&self, zone: Zone) -> RecordedZone {
-        let index = u32::try_from(self.steps.len()).unwrap_or(u32::MAX);
+    #[inline(always)]
+    fn place(&mut self, zone: Zone) -> RecordedZone {
+        let index = self.dispatches;
+        self.dispatches = index.saturating_add(1);
         RecordedZone::new(zone.command(self.id, index))
     }
 
-    #[inline]
+    /// This is inlined, so that the zone is written once, where it is kept.
+    #[inline(always)]
     unsafe fn start(&mut self, zone: Zone) -> Option<u32> {
         let zone = self.place(zone);
         let query = match self.family.wants(zone.into()) {
@@ -214,12 +227,15 @@ impl Commands {
             // The timeline counts it as filtered at each submission, so this cause is never used.
             false => Err(Loss::NoTimestamps),
         };
-        self.steps.push(Step { zone, query });
+        match query {
+            Ok(_) => self.timed.get_mut().push(zone),
+            Err(loss) => self.untimed.push((zone, loss)),
+        }
         query.ok()
     }
 
     unsafe fn start_query(&mut self) -> Result<u32, Loss> {
-        let index = self.timed % BLOCK;
+        let index = self.queries % BLOCK;
         let block = match self.block {
             Some(block) if index != 0 => block,
             // SAFETY: a recording is not used once its timer is destroyed.
@@ -228,8 +244,8 @@ impl Commands {
         self.block = Some(block);
         // SAFETY: the command buffer is recording, and the block is its own.
         unsafe { block.start(&self.family.device, self.buffer, index) };
-        self.timed += 1;
-        Ok(self.timed - 1)
+        self.queries += 1;
+        Ok(self.queries - 1)
     }
 
     #[inline]
@@ -244,7 +260,7 @@ impl Commands {
 impl Drop for Commands {
     fn drop(&mut self) {
         self.family
-            .close(self.account, std::mem::take(&mut self.steps));
+            .close(self.account, std::mem::take(self.timed.get_mut()));
     }
 }
 

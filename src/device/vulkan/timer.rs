@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use ash::vk;
 
+use super::execution::Adjust;
 use super::family::Family;
 use super::recording::{self, Recording};
 use crate::Zone;
@@ -57,12 +58,12 @@ impl VulkanTimer {
         submit: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
         // SAFETY: the caller's promise is the same.
-        unsafe { self.submit_with(recordings, |_, _, zone| zone, submit) }
+        unsafe { self.submit_adjusted(recordings, || None, submit) }
     }
 
-    /// Like [`submit`](Self::submit), but `adjust` may add what is known only now to each zone,
-    /// such as its regions. It is given the recording's position in the list and the dispatch's
-    /// position in the recording, and must not use the timer.
+    /// Like [`submit`](Self::submit), but `adjust` may add to each zone what was not known when it
+    /// was recorded, such as its regions. It is called when the zone is collected, with the recording's
+    /// position in the list and the dispatch's position in the recording, and must not use the timer.
     ///
     /// # Safety
     ///
@@ -72,13 +73,25 @@ impl VulkanTimer {
     pub unsafe fn submit_with<T, E>(
         &self,
         recordings: &[&Recording],
-        adjust: impl FnMut(usize, usize, Zone<'static>) -> Zone<'static>,
+        adjust: impl Fn(usize, usize, Zone<'static>) -> Zone<'static> + Send + Sync + 'static,
+        submit: impl FnOnce() -> Result<T, E>,
+    ) -> Result<T, E> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.submit_adjusted(recordings, || Some(Arc::new(adjust)), submit) }
+    }
+
+    #[inline]
+    #[track_caller]
+    unsafe fn submit_adjusted<T, E>(
+        &self,
+        recordings: &[&Recording],
+        adjust: impl FnOnce() -> Option<Arc<Adjust>>,
         submit: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
         match self.0.get() {
             // SAFETY: the caller's promise is the same.
             Some((family, queue)) => unsafe {
-                recording::submit(family, *queue, recordings, adjust, submit)
+                recording::submit(family, *queue, recordings, adjust(), submit)
             },
             None => submit(),
         }

@@ -5,11 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::host::{self, Entered};
 use super::kernel_data::{KernelData, Role};
-use super::ledger::{Count, Ledger};
+use super::ledger::Count;
 use super::listeners::{CLOSED, TIMES, TRACE};
 use super::recorder::Recorder;
 use super::stack;
-use crate::clock;
 use crate::event::{Clock, Counter, CounterValues, Details, Event, Facts, Loss, Region, Track};
 use crate::sink::tracy::{GpuTrack, Location, Pass, Tracy};
 
@@ -20,18 +19,16 @@ pub(crate) struct DeviceLaunch {
     region: Option<&'static Region>,
     /// Ties it to a host zone in the trace, or is 0.
     id: u64,
-    pub(crate) submitted_ns: u64,
     facts: Facts,
 }
 
 /// What the launches that a thread hands to a device together have in common.
+#[derive(Clone, Copy)]
 pub(crate) struct Submission {
     recorder: &'static Recorder,
-    ledger: &'static Ledger,
     /// For those that have none of their own.
     region: Option<&'static Region>,
     id: u64,
-    at_ns: u64,
 }
 
 /// One lane of a queue, in every output.
@@ -62,35 +59,14 @@ impl KernelData {
         self.role == Role::Launch && self.passes_filter(listening, &details.facts.place)
     }
 
-    /// Counts one execution on a device. `None` means that nothing wants its times. The first launch
-    /// of a submission fills `shared` for the rest.
-    ///
-    /// This is inlined, so that the facts are written once, where the caller keeps the launch.
-    #[inline(always)]
-    pub(crate) fn submit(
-        &'static self,
-        details: &Details<'_>,
-        shared: &mut Option<Submission>,
-    ) -> Option<DeviceLaunch> {
-        let recorder = self.recorder;
-        if recorder.listeners.get().any(CLOSED) || !self.wants(details) {
-            if self.role == Role::Launch {
-                recorder.ledger().count(Count::Filtered);
-            }
-            return None;
+    /// Like [`wants`](Self::wants), and counts a launch that is not wanted.
+    #[inline]
+    pub(crate) fn admits(&self, details: &Details<'_>) -> bool {
+        let is_wanted = self.wants(details);
+        if !is_wanted && self.role == Role::Launch {
+            self.recorder.ledger().count(Count::Filtered);
         }
-        let submission = match shared {
-            Some(known) if std::ptr::eq(known.recorder, recorder) => known,
-            _ => shared.insert(Submission::begin(recorder)?),
-        };
-        submission.ledger.lose(Loss::Unfinished);
-        Some(DeviceLaunch {
-            kernel: self,
-            region: details.region.or(submission.region),
-            id: submission.id,
-            submitted_ns: submission.at_ns,
-            facts: details.facts,
-        })
+        is_wanted
     }
 
     /// Opens the host zone around the call that enqueues a launch.
@@ -104,25 +80,53 @@ impl KernelData {
 }
 
 impl Submission {
-    /// `None` means that no output would take a launch, which is then counted as lost.
-    fn begin(recorder: &'static Recorder) -> Option<Self> {
+    /// Counts `launches` as unfinished. `None` means that they are left out, or that no output would
+    /// take them, and they are counted as that.
+    pub(crate) fn begin(recorder: &'static Recorder, launches: u64) -> Option<Self> {
         let (listening, ledger) = (recorder.listeners.get(), recorder.ledger());
+        if listening.any(CLOSED) {
+            ledger.count_many(Count::Filtered, launches);
+            return None;
+        }
         let (mut region, mut id) = (None, 0);
         if listening.any(TIMES) {
             region = stack::with(|stack, _| stack.region_for_launch(recorder)).flatten();
             id = arrow_from_open_zone(recorder).map_or(0, |(id, _)| id);
         } else if let Err(loss) = (recorder.tracy).map_or(Err(Loss::NoViewer), Tracy::would_admit) {
             recorder.follow_gap(listening, true);
-            ledger.lose(loss);
+            ledger.lose_many(loss, launches);
             return None;
         }
+        ledger.lose_many(Loss::Unfinished, launches);
         Some(Self {
             recorder,
-            ledger,
             region,
             id,
-            at_ns: clock::now_ns(),
         })
+    }
+
+    /// One of its launches. This is inlined, so that the facts are written once, where the caller keeps it.
+    #[inline(always)]
+    pub(crate) fn launch(self, kernel: &'static KernelData, details: &Details<'_>) -> DeviceLaunch {
+        let mut region = self.region;
+        // A command buffer may mix the kernels of several profilers.
+        if !std::ptr::eq(kernel.recorder, self.recorder) {
+            std::hint::cold_path();
+            self.leave_out_one();
+            kernel.recorder.ledger().lose(Loss::Unfinished);
+            region = None;
+        }
+        DeviceLaunch {
+            kernel,
+            region: details.region.or(region),
+            id: self.id,
+            facts: details.facts,
+        }
+    }
+
+    /// Forgets one of its launches, which is counted in another way.
+    pub(crate) fn leave_out_one(self) {
+        self.recorder.ledger().take_back(Loss::Unfinished);
     }
 }
 

@@ -48,7 +48,11 @@ pub(super) fn enter_as(kernel: &'static KernelData, details: Details<'_>, role: 
         }
         return Entered::default();
     }
-    if listening.any(TIMES | COUNTERS) {
+    let need_times = match role {
+        Role::Call => TRACE,
+        _ => TIMES | COUNTERS,
+    };
+    if listening.any(need_times) {
         return measure(kernel, &{ details }, role, listening);
     }
     // Tracy is the only listener, and reads its own clock.

@@ -49,12 +49,22 @@ pub(super) struct Ledger {
 impl Ledger {
     #[inline]
     pub(super) fn count(&self, count: Count) {
-        self.add(&self.counts[count as usize], 1);
+        self.count_many(count, 1);
+    }
+
+    #[inline]
+    pub(super) fn count_many(&self, count: Count, launches: u64) {
+        self.add(&self.counts[count as usize], launches);
     }
 
     #[inline]
     pub(super) fn lose(&self, loss: Loss) {
-        self.add(&self.lost[loss as usize], 1);
+        self.lose_many(loss, 1);
+    }
+
+    #[inline]
+    pub(super) fn lose_many(&self, loss: Loss, launches: u64) {
+        self.add(&self.lost[loss as usize], launches);
     }
 
     #[inline]

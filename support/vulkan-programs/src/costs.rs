@@ -1,6 +1,6 @@
 //! Programs for the benchmarks.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ash::vk::{self, CommandBufferLevel as Level, CommandBufferUsageFlags as Usage};
 
@@ -72,8 +72,18 @@ pub fn cost(rounds: u32) {
     }
 }
 
+/// The CPU time of this thread, which leaves out the turns that the driver's threads take on its core.
+fn thread_time() -> Duration {
+    let mut now = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut now) };
+    Duration::new(now.tv_sec as u64, now.tv_nsec as u32)
+}
+
 /// Each dispatch has its pipeline bound, and a barrier. The work waits behind a gate while this is
-/// timed, so that a software driver takes no time from it.
+/// timed, so that a software driver does not compete with it.
 fn time(gpu: &Gpu, commands: vk::CommandBuffer, pool: Option<vk::QueryPool>) -> Duration {
     let (device, gate) = (&gpu.device, gpu.timeline());
     let stamp = |query| {
@@ -82,7 +92,7 @@ fn time(gpu: &Gpu, commands: vk::CommandBuffer, pool: Option<vk::QueryPool>) -> 
             unsafe { device.cmd_write_timestamp(commands, stage, pool, query) };
         }
     };
-    let start = Instant::now();
+    let start = thread_time();
     gpu.fill(commands, Usage::ONE_TIME_SUBMIT, |_| {
         if let Some(pool) = pool {
             unsafe { device.cmd_reset_query_pool(commands, pool, 0, 2 * BATCH) };
@@ -96,7 +106,7 @@ fn time(gpu: &Gpu, commands: vk::CommandBuffer, pool: Option<vk::QueryPool>) -> 
         }
     });
     gpu.submit_behind(gate, &[commands]);
-    let took = start.elapsed();
+    let took = thread_time() - start;
     gpu.open_gate(gate);
     gpu.wait();
     took

@@ -1,23 +1,20 @@
 //! One command buffer, as it is recorded.
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use ash::vk::{self, CommandBufferUsageFlags as Usage};
-use foldhash::fast::FixedState;
-use kernelscope::{Kernel, Loss};
+use kernelscope::Loss;
 
 use super::device::Device;
 use super::recorded::{Event, Recorded};
-use super::shaders::Shader;
-
-const RECENT: usize = 16;
+use super::shaders::{Recent, Shader};
 
 pub struct Commands {
     handle: vk::CommandBuffer,
     family: u32,
     is_protected: bool,
     is_secondary: bool,
+    recent: Recent,
     open: Open,
     /// A submission keeps its own reference, since another thread may see the work finish and free
     /// the command buffer before the submitting call has returned.
@@ -31,27 +28,10 @@ struct Open {
     usage: Usage,
     dispatches: usize,
     bound: Option<Shader>,
-    /// Spares most dispatches the device's lock. What has been bound cannot be destroyed meanwhile.
-    recent: [Option<(Shader, Kernel)>; RECENT],
     /// The open render passes, and the program's queries that the layer's own would clash with.
     obstacles: u32,
     /// Whether the latest render pass goes on in another command buffer, with nothing in between.
     is_suspended: bool,
-}
-
-impl Open {
-    #[inline]
-    fn kernel(&mut self, device: &Device) -> Option<Kernel> {
-        let shader = self.bound.unwrap_or(Shader::Pipeline(vk::Pipeline::null()));
-        let place = FixedState::default().hash_one(shader) as usize % RECENT;
-        match &mut self.recent[place] {
-            Some((known, kernel)) if *known == shader => Some(*kernel),
-            other => {
-                let kernel = device.shaders.kernel(device.session, shader)?;
-                Some(other.insert((shader, kernel)).1)
-            }
-        }
-    }
 }
 
 impl Commands {
@@ -66,6 +46,7 @@ impl Commands {
             family,
             is_protected,
             is_secondary: level == vk::CommandBufferLevel::SECONDARY,
+            recent: Recent::default(),
             open: Open::default(),
             ended: None,
         }
@@ -149,7 +130,8 @@ impl Commands {
         record: impl FnOnce(),
     ) -> Option<()> {
         let open = &mut self.open;
-        let zone = open.kernel(device)?.zone();
+        let shader = open.bound.unwrap_or(Shader::Pipeline(vk::Pipeline::null()));
+        let zone = self.recent.kernel(&device.shaders, device.session, shader)?.zone();
         let zone = workgroups.map_or(zone, |count| zone.workgroups(count));
         let recording = match &mut open.recorded.recording {
             Some(recording) => recording,

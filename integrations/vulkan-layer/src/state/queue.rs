@@ -11,7 +11,7 @@ use ash::vk;
 use kernelscope::device::vulkan::VulkanTimer;
 use parking_lot::Mutex;
 
-use super::recorded::{Labels, Recorded};
+use super::recorded::{Labels, Recorded, Submission};
 use crate::next::Next;
 use crate::session::Session;
 
@@ -98,11 +98,16 @@ impl Queue {
         let own = self.take_fence();
         let has_room = fence == vk::Fence::null();
         let given = own.filter(|_| has_room).unwrap_or(fence);
-        let place = |position, dispatch, zone| submission.place(position, dispatch, zone);
+        let Submission { recordings, regions, .. } = submission;
         // SAFETY: the program may submit these command buffers now, and the queue is this thread's.
         let submitted = unsafe {
             let submit = || pass_on(given).result();
-            (self.timer).submit_with(&submission.recordings, place, submit)
+            if regions.is_empty() {
+                self.timer.submit(&recordings, submit)
+            } else {
+                let place = move |position, dispatch, zone| regions.place(position, dispatch, zone);
+                self.timer.submit_with(&recordings, place, submit)
+            }
         };
         // Without a fence, these dispatches are collected along with later ones.
         let Some(own) = own else { return };

@@ -61,9 +61,12 @@ pub struct Labels {
 pub struct Submission<'a> {
     pub recordings: Vec<&'a Recording>,
     pub may_overlap: bool,
-    /// For each recording that has any, the dispatches at which the regions change.
-    changes: Vec<Vec<(usize, Vec<Kernel>)>>,
+    pub regions: Regions,
 }
+
+/// For each recording that has any, the dispatches at which the regions change.
+#[derive(Default)]
+pub struct Regions(Vec<Vec<(usize, Vec<Kernel>)>>);
 
 impl Labels {
     pub fn replay<'a>(&mut self, buffers: &'a [Arc<Recorded>]) -> Submission<'a> {
@@ -83,7 +86,7 @@ impl Labels {
         let mut first = 0;
         for (dispatches, event) in &buffer.events {
             if *dispatches > first {
-                submission.note(position, first, self.regions());
+                submission.regions.note(position, first, self.regions());
                 first = *dispatches;
             }
             match event {
@@ -92,7 +95,7 @@ impl Labels {
                 Event::Execute(secondary) => self.replay_one(secondary, submission),
             }
         }
-        submission.note(position, first, self.regions());
+        submission.regions.note(position, first, self.regions());
     }
 
     fn regions(&self) -> Vec<Kernel> {
@@ -100,19 +103,23 @@ impl Labels {
     }
 }
 
-impl Submission<'_> {
+impl Regions {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     fn note(&mut self, position: Option<usize>, first: usize, regions: Vec<Kernel>) {
         if let Some(position) = position.filter(|_| first > 0 || !regions.is_empty()) {
-            let length = self.changes.len().max(position + 1);
-            self.changes.resize_with(length, Vec::new);
-            self.changes[position].push((first, regions));
+            let length = self.0.len().max(position + 1);
+            self.0.resize_with(length, Vec::new);
+            self.0[position].push((first, regions));
         }
     }
 
     /// Puts a dispatch of the recording at `position` in its regions.
     #[inline]
     pub fn place(&self, position: usize, dispatch: usize, zone: Zone<'static>) -> Zone<'static> {
-        let changes = self.changes.get(position).map_or(&[][..], Vec::as_slice);
+        let changes = self.0.get(position).map_or(&[][..], Vec::as_slice);
         let passed = changes.partition_point(|&(first, _)| first <= dispatch);
         match changes[..passed].last() {
             Some((_, regions)) => zone.in_regions(regions),

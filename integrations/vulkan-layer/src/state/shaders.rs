@@ -1,9 +1,12 @@
 //! A device's shader modules, compute pipelines and shader objects.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ash::vk::{self, Handle};
 use foldhash::HashMap;
+use foldhash::fast::FixedState;
 use kernelscope::Kernel;
 use parking_lot::RwLock;
 
@@ -28,6 +31,31 @@ enum Stage {
 pub struct Shaders {
     pub modules: RwLock<HashMap<vk::ShaderModule, Arc<Code>>>,
     stages: RwLock<HashMap<Shader, Stage>>,
+    /// How many have been destroyed, after each of which a handle may mean another shader.
+    removed: AtomicU64,
+}
+
+/// The kernels that one command buffer has used lately, which spare most dispatches the device's lock.
+#[derive(Default)]
+pub struct Recent {
+    kernels: [Option<(Shader, Kernel)>; 32],
+    removed: u64,
+}
+
+impl Recent {
+    #[inline]
+    pub fn kernel(&mut self, shaders: &Shaders, session: &Session, shader: Shader) -> Option<Kernel> {
+        // Whatever gave this thread a reused handle came after the increment that freed it.
+        let removed = shaders.removed.load(Relaxed);
+        if std::mem::replace(&mut self.removed, removed) != removed {
+            self.kernels.fill(None);
+        }
+        let place = FixedState::default().hash_one(shader) as usize % self.kernels.len();
+        match &mut self.kernels[place] {
+            Some((known, kernel)) if *known == shader => Some(*kernel),
+            other => Some(other.insert((shader, shaders.kernel(session, shader)?)).1),
+        }
+    }
 }
 
 impl Shaders {
@@ -37,6 +65,7 @@ impl Shaders {
     }
 
     pub fn remove(&self, shader: Shader) {
+        self.removed.fetch_add(1, Relaxed);
         self.stages.write().remove(&shader);
     }
 
@@ -59,7 +88,7 @@ impl Shaders {
     }
 
     /// The kernel for a dispatch with `shader` bound. The first one fixes its name.
-    pub fn kernel(&self, session: &Session, shader: Shader) -> Option<Kernel> {
+    fn kernel(&self, session: &Session, shader: Shader) -> Option<Kernel> {
         if let Some(Stage::Named(kernel)) = self.stages.read().get(&shader) {
             return Some(*kernel);
         }
