@@ -115,7 +115,11 @@ impl Collector {
     /// One of the launches that [`submit_many`](Self::submit_many) counted, unless it is filtered out.
     #[cfg(feature = "vulkan")]
     #[inline(always)]
-    pub(super) fn take_one(&self, Dated { submission, at }: Dated, zone: Zone<'_>) -> Option<Submitted> {
+    pub(super) fn take_one(
+        &self,
+        Dated { submission, at }: Dated,
+        zone: Zone<'_>,
+    ) -> Option<Submitted> {
         let zone = self.on_queue(zone);
         let (kernel, details) = zone.parts();
         if !kernel.admits(details) {

@@ -113,7 +113,10 @@ impl<'a> Zone<'a> {
     #[cfg(feature = "vulkan")]
     #[inline]
     pub(crate) fn command_index(&self) -> usize {
-        let index = self.details.get().and_then(|details| details.facts.place.command_index);
+        let index = self
+            .details
+            .get()
+            .and_then(|details| details.facts.place.command_index);
         index.unwrap_or(0) as usize
     }
 

@@ -111,7 +111,7 @@ impl Comparison {
         if !judge.has_single_runs() && overall.iter().any(could_hide_a_change) {
             notes.push(
                 "The noise exceeds the threshold, so it could hide a real change. \
-                 Add runs, or use a quieter machine."
+                 Add runs, or make them all at once on one core, so that they meet the same machine."
                     .to_owned(),
             );
         }

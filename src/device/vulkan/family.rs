@@ -190,7 +190,8 @@ impl Family {
         if account.timed.is_empty() {
             std::mem::swap(&mut account.timed, timed);
         }
-        let submit = |&first: &RecordedZone| timeline.submit_batch(first.into(), account.timed.len());
+        let submit =
+            |&first: &RecordedZone| timeline.submit_batch(first.into(), account.timed.len());
         let batch = account.timed.first().and_then(submit);
         account.execution = batch.map(|batch| Execution { batch, adjust });
     }

@@ -200,7 +200,9 @@ pub(super) unsafe fn submit<T, E>(
         }
         let (timed, adjust) = (&mut each.timed.lock(), adjust.clone().zip(Some(position)));
         // SAFETY: a command buffer that may not overlap itself is not pending.
-        unsafe { (each.family).before_submit(each.account, queue, timed, adjust, each.may_overlap) };
+        unsafe {
+            (each.family).before_submit(each.account, queue, timed, adjust, each.may_overlap)
+        };
     }
     let result = family.submit_call().zone().run(submit);
     for each in all() {

@@ -180,7 +180,9 @@ impl Stack {
     /// launch now.
     #[inline]
     pub(super) fn region_for_launch(&mut self, recorder: &Recorder) -> Option<&'static Region> {
-        let &mut OpenZone { inside, start_ns, .. } = self.innermost(recorder)?;
+        let &mut OpenZone {
+            inside, start_ns, ..
+        } = self.innermost(recorder)?;
         if start_ns.is_none() {
             std::hint::cold_path();
             let now_ns = crate::clock::now_ns();

@@ -8,6 +8,8 @@ use crate::gpu::Gpu;
 
 /// The dispatches in a command buffer, about as many as in one inference of a small model.
 const BATCH: u32 = 100;
+/// Each side takes as many turns as there are command buffers in this many dispatches.
+const DISPATCHES: u32 = 10_000;
 const LAYERS: &str = "VK_INSTANCE_LAYERS";
 
 /// Runs that many dispatches, and prints the most memory that the process has held.
@@ -27,9 +29,10 @@ pub fn stream(dispatches: u32) {
     println!("peak_kib {}", peak.unwrap().trim_end_matches("kB").trim());
 }
 
-/// Prints the median nanoseconds that it takes to record and submit a dispatch: `bare`, with two
-/// `timestamps`, and under the `layers` of `VK_INSTANCE_LAYERS`. The three take turns.
-pub fn cost(rounds: u32) {
+/// Prints the median nanoseconds that it takes to record and submit a dispatch, `batch` to a command
+/// buffer: `bare`, with two `timestamps`, and
+/// under the `layers` of `VK_INSTANCE_LAYERS`. The three take turns.
+pub fn cost(batch: u32) {
     // The loader reads the variable for each instance. No other thread exists yet.
     let layers = std::env::var_os(LAYERS).unwrap_or_default();
     unsafe { std::env::remove_var(LAYERS) };
@@ -40,7 +43,7 @@ pub fn cost(rounds: u32) {
 
     let info = vk::QueryPoolCreateInfo::default()
         .query_type(vk::QueryType::TIMESTAMP)
-        .query_count(2 * BATCH);
+        .query_count(2 * batch);
     let pool = unsafe { by_hand.device.create_query_pool(&info, None) }.unwrap();
     by_hand.defer(move |device| unsafe { device.destroy_query_pool(pool, None) });
 
@@ -58,17 +61,17 @@ pub fn cost(rounds: u32) {
             Vec::new(),
         )
     });
-    for _ in 0..rounds {
+    for _ in 0..(DISPATCHES / batch).max(1) {
         for (_, gpu, pool, commands, times) in &mut sides {
             // The first runs of a turn find the heap and the caches as another side left them.
-            let turn = [(); 6].map(|()| time(gpu, *commands, *pool));
+            let turn = [(); 6].map(|()| time(gpu, *commands, *pool, batch));
             times.extend_from_slice(&turn[2..]);
         }
     }
     for (name, .., mut times) in sides {
         times.sort();
         let median = times[times.len() / 2].as_nanos() as f64;
-        println!("{name} {}", median / f64::from(BATCH));
+        println!("{name} {}", median / f64::from(batch));
     }
 }
 
@@ -84,7 +87,12 @@ fn thread_time() -> Duration {
 
 /// Each dispatch has its pipeline bound, and a barrier. The work waits behind a gate while this is
 /// timed, so that a software driver does not compete with it.
-fn time(gpu: &Gpu, commands: vk::CommandBuffer, pool: Option<vk::QueryPool>) -> Duration {
+fn time(
+    gpu: &Gpu,
+    commands: vk::CommandBuffer,
+    pool: Option<vk::QueryPool>,
+    batch: u32,
+) -> Duration {
     let (device, gate) = (&gpu.device, gpu.timeline());
     let stamp = |query| {
         if let Some(pool) = pool {
@@ -95,9 +103,9 @@ fn time(gpu: &Gpu, commands: vk::CommandBuffer, pool: Option<vk::QueryPool>) -> 
     let start = thread_time();
     gpu.fill(commands, Usage::ONE_TIME_SUBMIT, |_| {
         if let Some(pool) = pool {
-            unsafe { device.cmd_reset_query_pool(commands, pool, 0, 2 * BATCH) };
+            unsafe { device.cmd_reset_query_pool(commands, pool, 0, 2 * batch) };
         }
-        for index in 0..BATCH {
+        for index in 0..batch {
             gpu.bind(commands, gpu.count);
             gpu.barrier(commands);
             stamp(2 * index);

@@ -131,7 +131,10 @@ impl Commands {
     ) -> Option<()> {
         let open = &mut self.open;
         let shader = open.bound.unwrap_or(Shader::Pipeline(vk::Pipeline::null()));
-        let zone = self.recent.kernel(&device.shaders, device.session, shader)?.zone();
+        let zone = self
+            .recent
+            .kernel(&device.shaders, device.session, shader)?
+            .zone();
         let zone = workgroups.map_or(zone, |count| zone.workgroups(count));
         let recording = match &mut open.recorded.recording {
             Some(recording) => recording,

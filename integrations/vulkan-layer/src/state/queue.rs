@@ -98,7 +98,11 @@ impl Queue {
         let own = self.take_fence();
         let has_room = fence == vk::Fence::null();
         let given = own.filter(|_| has_room).unwrap_or(fence);
-        let Submission { recordings, regions, .. } = submission;
+        let Submission {
+            recordings,
+            regions,
+            ..
+        } = submission;
         // SAFETY: the program may submit these command buffers now, and the queue is this thread's.
         let submitted = unsafe {
             let submit = || pass_on(given).result();

@@ -44,7 +44,12 @@ pub struct Recent {
 
 impl Recent {
     #[inline]
-    pub fn kernel(&mut self, shaders: &Shaders, session: &Session, shader: Shader) -> Option<Kernel> {
+    pub fn kernel(
+        &mut self,
+        shaders: &Shaders,
+        session: &Session,
+        shader: Shader,
+    ) -> Option<Kernel> {
         // Whatever gave this thread a reused handle came after the increment that freed it.
         let removed = shaders.removed.load(Relaxed);
         if std::mem::replace(&mut self.removed, removed) != removed {
