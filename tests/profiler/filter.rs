@@ -7,20 +7,22 @@ use crate::support::{Collector, SimulatedDevice, assert_mentions};
 
 #[test]
 fn names_match_any_glob_and_no_exclusion() {
-    const NAMES: [&str; 5] = [
+    const NAMES: [&str; 6] = [
         "matmul_f32",
         "matmul_f16",
         "softmax_f32",
         "ns::add<2>",
         "tk<float, 2>(int, char)",
+        "load[0]",
     ];
-    let cases: [(&str, &[usize]); 8] = [
+    let cases: [(&str, &[usize]); 9] = [
         ("matmul*", &[0, 1]),
-        ("!*f16", &[0, 2, 3, 4]),
+        ("!*f16", &[0, 2, 3, 4, 5]),
         ("*f32,ns::*,!soft*", &[0, 3]),
         ("!soft*,*f32", &[0]),
         ("matmul_f[13]?", &[0, 1]),
         ("matmul", &[]),
+        ("load[0]", &[5]),
         ("tk<float, 2>(int, *),soft*", &[2, 4]),
         ("!tk<*, 2>*,*<*", &[3]),
     ];

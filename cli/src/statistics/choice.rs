@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use glob::{MatchOptions, Pattern};
 use indexmap::IndexMap;
-use itertools::Itertools;
+use kernelscope_filter::NameFilter;
 
 use super::figures::{Figures, Shape, by_shape, sum_rows};
 use super::run::{Clock, Kernel, Region, Run};
@@ -19,8 +19,8 @@ pub struct Choice {
     #[arg(long, value_enum, ignore_case = true)]
     pub by: Option<By>,
     /// Choose kernels by name, as in `*matmul*,!*_f16`; with `--by region`, choose regions
-    #[arg(long, value_name = "GLOBS", value_parser = Filter::parse)]
-    pub filter: Option<Filter>,
+    #[arg(long, value_name = "GLOBS", value_parser = |text: &str| NameFilter::parse(text).map(Arc::new))]
+    pub filter: Option<Arc<NameFilter>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -62,14 +62,14 @@ impl Choice {
         if self.by == Some(By::Region) {
             run.regions.retain(|region| {
                 let name = region.path.last().map_or("", String::as_str);
-                filter.admits(&[&region.path.join("/"), name])
+                filter.admits(&[&region.path.join("/"), name], Vec::new)
             });
             return !run.regions.is_empty();
         }
         run.kernels.retain(|kernel| {
             let tag = kernel.tag.as_deref().filter(|_| self.by == Some(By::Tag));
             let name = &*kernel.name;
-            filter.admits(&[name, without_suffix(name), tag.unwrap_or(name)])
+            filter.admits(&[name, without_suffix(name), tag.unwrap_or(name)], Vec::new)
         });
         !run.kernels.is_empty()
     }
@@ -183,67 +183,4 @@ impl<'r> Line<'r> {
     pub fn by_shape(&self) -> impl Iterator<Item = (&str, &Figures)> {
         by_shape(&self.figures, &self.shapes)
     }
-}
-
-/// Globs that choose names, with the rules of the profiler's `FILTER`.
-#[derive(Clone)]
-pub struct Filter {
-    included: Vec<Pattern>,
-    excluded: Vec<Pattern>,
-}
-
-impl Filter {
-    fn parse(text: &str) -> Result<Self, String> {
-        const ACCEPTS: &str = "give globs with commas between them, such as `*matmul*,!*_f16`";
-        let (mut included, mut excluded) = (Vec::new(), Vec::new());
-        for item in items(text).into_iter().map(str::trim) {
-            let (list, glob) = match item.strip_prefix('!') {
-                Some(glob) => (&mut excluded, glob.trim()),
-                None => (&mut included, item),
-            };
-            match Pattern::new(glob) {
-                Ok(_) if glob.is_empty() => return Err(format!("a pattern is empty; {ACCEPTS}")),
-                Ok(pattern) => list.push(pattern),
-                Err(error) => {
-                    return Err(format!("`{glob}` is no glob ({}); {ACCEPTS}", error.msg));
-                }
-            }
-        }
-        Ok(Self { included, excluded })
-    }
-
-    /// Whether it chooses the row that goes by each of `names`.
-    fn admits(&self, names: &[&str]) -> bool {
-        let options = MatchOptions {
-            case_sensitive: false,
-            ..MatchOptions::new()
-        };
-        let any = |patterns: &[Pattern]| {
-            let mut pairs = patterns.iter().cartesian_product(names);
-            pairs.any(|(glob, &name)| glob.as_str() == name || glob.matches_with(name, options))
-        };
-        (self.included.is_empty() || any(&self.included)) && !any(&self.excluded)
-    }
-}
-
-/// Splits at commas, except at those inside matched `<>` or `()`, as in `gemm<float, 128>`.
-fn items(text: &str) -> Vec<&str> {
-    let (mut open, mut commas) = (Vec::new(), Vec::new());
-    for (at, c) in text.char_indices() {
-        match (c, open.last()) {
-            (',', _) => commas.push(at),
-            ('<' | '(', _) => open.push((c, commas.len())),
-            ('>', Some(&('<', before))) | (')', Some(&('(', before))) => {
-                commas.truncate(before);
-                open.pop();
-            }
-            _ => {}
-        }
-    }
-    let starts = [0].into_iter().chain(commas.iter().map(|at| at + 1));
-    let ends = commas.iter().copied().chain([text.len()]);
-    starts
-        .zip(ends)
-        .map(|(start, end)| &text[start..end])
-        .collect()
 }

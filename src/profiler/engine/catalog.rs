@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::HashMap;
+use kernelscope_filter::NameFilter;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::filter::NameFilter;
 use super::kernel_data::{KernelData, Origin, Role};
 use super::names::{self, Names};
 use super::recorder::Recorder;
@@ -181,7 +181,7 @@ impl Catalog {
         };
         let names = [&info.name, info.label(), info.distinct_name()];
         let is_in =
-            kernel.role != Role::Launch || self.filter.admits(names, || possible().collect());
+            kernel.role != Role::Launch || self.filter.admits(&names, || possible().collect());
         if let Some(tracy) = self.recorder.tracy.filter(|_| is_in) {
             kernel.location.get_or_init(|| {
                 let caller = origin.caller.map(|caller| (caller.file(), caller.line()));

@@ -6,7 +6,6 @@
 mod catalog;
 mod counters;
 mod device;
-mod filter;
 mod gauge;
 pub(crate) mod host;
 mod kernel_data;
@@ -16,6 +15,7 @@ mod listeners;
 mod load;
 mod names;
 mod notes;
+mod place_filter;
 mod recorder;
 mod regions;
 mod settings;

@@ -9,10 +9,10 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::counters::CounterSets;
-use super::filter::PlaceFilter;
 use super::gauge::{Gauge, Gauges};
 use super::ledger::{self, Count, Ledger, Ledgers};
 use super::listeners::{GAP, Listeners, Listening, SINKS, STATISTICS, TRACE};
+use super::place_filter::PlaceFilter;
 use super::regions::Regions;
 use super::warnings::Warnings;
 use crate::clock;

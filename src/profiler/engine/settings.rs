@@ -8,8 +8,10 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kernelscope_filter::NameFilter;
+
 use super::counters::CounterSets;
-use super::filter::{NameFilter, PlaceFilter};
+use super::place_filter::PlaceFilter;
 use super::source_dir::SourceDirs;
 use crate::error::SetupError;
 use crate::profiler::options::{Given, NAMES, PREFIX};

@@ -104,6 +104,7 @@ fn the_packages_are_small_and_work() {
     let dir = tempfile::tempdir().unwrap();
     // What follows builds both, which is more than cargo's own verification does.
     let names = [
+        "kernelscope-filter",
         "kernelscope-table",
         "kernelscope-vulkan-layer",
         "kernelscope",
@@ -112,7 +113,7 @@ fn the_packages_are_small_and_work() {
     let packages = names.join(" -p ");
     let package = format!("package --allow-dirty --no-verify -p {packages}");
     succeed(&mut cargo(&checkout(), &package));
-    let [table, layer, library, cli] = names.map(|name| {
+    let [filter, table, layer, library, cli] = names.map(|name| {
         let package = target().join(format!("package/{name}-{VERSION}.crate"));
         assert!(
             fs::metadata(&package).unwrap().len() < 1 << 20,
@@ -127,7 +128,9 @@ fn the_packages_are_small_and_work() {
         dir.path().join(format!("{name}-{VERSION}"))
     });
     let patch = format!(
-        "[patch.crates-io]\nkernelscope-table.path = '{}'\nkernelscope-vulkan-layer.path = '{}'",
+        "[patch.crates-io]\nkernelscope-filter.path = '{}'\nkernelscope-table.path = '{}'\n\
+         kernelscope-vulkan-layer.path = '{}'",
+        filter.display(),
         table.display(),
         layer.display()
     );

@@ -1,14 +1,17 @@
-//! Which launches are recorded: by the kernel's name, at load, and by place, at launch.
+//! Chooses kernels by name, so that the profiler's `FILTER` and the command's `--filter` have one set
+//! of rules.
+//!
+//! This crate serves those two alone, and promises nothing to other users.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use glob::{MatchOptions, Pattern};
 
-use crate::event::Place;
+/// Globs that let names in or keep them out, as in `*matmul*,!*_f16`. The default lets all in.
+#[derive(Debug, Default)]
+pub struct NameFilter(Vec<Glob>);
 
-#[derive(Default)]
-pub(super) struct NameFilter(Vec<Glob>);
-
+#[derive(Debug)]
 struct Glob {
     pattern: Pattern,
     excludes: bool,
@@ -16,7 +19,10 @@ struct Glob {
 }
 
 impl NameFilter {
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
+    /// # Errors
+    ///
+    /// A pattern is empty, or is no glob. The message says which.
+    pub fn parse(text: &str) -> Result<Self, String> {
         const ACCEPTS: &str = "give globs with commas between them, such as `*matmul*,!*_f16`";
         let parse = |item: &str| {
             let excluded = item.trim().strip_prefix('!');
@@ -36,9 +42,9 @@ impl NameFilter {
         globs.collect::<Result<_, _>>().map(Self)
     }
 
-    /// Whether a kernel with these `names` is recorded. A pattern that has a parenthesis is also tried
+    /// Whether a kernel with these `names` is let in. A pattern that has a parenthesis is also tried
     /// on those that it may get later.
-    pub(super) fn admits(&self, names: [&str; 3], later: impl Fn() -> Vec<String>) -> bool {
+    pub fn admits(&self, names: &[&str], later: impl Fn() -> Vec<String>) -> bool {
         let options = MatchOptions {
             case_sensitive: false,
             ..MatchOptions::new()
@@ -46,7 +52,8 @@ impl NameFilter {
         let mut included = self.0.iter().all(|glob| glob.excludes);
         let mut excluded = false;
         let matches = |Glob { pattern, .. }: &&Glob| {
-            let matches = |name: &str| pattern.matches_with(name, options);
+            let matches =
+                |name: &str| pattern.as_str() == name || pattern.matches_with(name, options);
             names.chunk_by(|a, b| a == b).any(|same| matches(same[0]))
                 || (pattern.as_str().contains('(') && later().iter().any(|name| matches(name)))
         };
@@ -59,7 +66,7 @@ impl NameFilter {
     }
 
     /// The patterns that no kernel's name has matched.
-    pub(super) fn unmatched(&self) -> impl Iterator<Item = &str> {
+    pub fn unmatched(&self) -> impl Iterator<Item = &str> {
         let unmatched = self.0.iter().filter(|glob| !glob.matched.load(Relaxed));
         unmatched.map(|glob| glob.pattern.as_str())
     }
@@ -85,41 +92,4 @@ fn split(text: &str) -> Vec<&str> {
         .zip(ends)
         .map(|(start, end)| &text[start..end])
         .collect()
-}
-
-pub(super) struct PlaceFilter {
-    pub(super) device_ordinal: Option<u32>,
-    pub(super) queue: Option<u32>,
-    pub(super) command_buffer: Option<u64>,
-    pub(super) command_index: Option<u32>,
-}
-
-impl PlaceFilter {
-    #[inline(always)]
-    pub(super) fn admits(&self, place: Place) -> bool {
-        let (buffer, index) = place.command().unzip();
-        self.device_ordinal
-            .is_none_or(|wanted| wanted == place.device_ordinal)
-            && self.queue.is_none_or(|wanted| wanted == place.queue)
-            && self
-                .command_buffer
-                .is_none_or(|wanted| Some(wanted) == buffer)
-            && self
-                .command_index
-                .is_none_or(|wanted| Some(wanted) == index)
-    }
-
-    /// The predicates that were given, as `NAME=value`.
-    pub(super) fn given(&self) -> Vec<String> {
-        let predicates = [
-            ("DEVICE_ORDINAL", self.device_ordinal.map(u64::from)),
-            ("QUEUE", self.queue.map(u64::from)),
-            ("COMMAND_BUFFER", self.command_buffer),
-            ("COMMAND_INDEX", self.command_index.map(u64::from)),
-        ];
-        predicates
-            .into_iter()
-            .filter_map(|(name, value)| Some(format!("{name}={}", value?)))
-            .collect()
-    }
 }

@@ -1,0 +1,40 @@
+//! Which launches are recorded, by their device, queue and place in a command buffer.
+
+use crate::event::Place;
+
+pub(super) struct PlaceFilter {
+    pub(super) device_ordinal: Option<u32>,
+    pub(super) queue: Option<u32>,
+    pub(super) command_buffer: Option<u64>,
+    pub(super) command_index: Option<u32>,
+}
+
+impl PlaceFilter {
+    #[inline(always)]
+    pub(super) fn admits(&self, place: Place) -> bool {
+        let (buffer, index) = place.command().unzip();
+        self.device_ordinal
+            .is_none_or(|wanted| wanted == place.device_ordinal)
+            && self.queue.is_none_or(|wanted| wanted == place.queue)
+            && self
+                .command_buffer
+                .is_none_or(|wanted| Some(wanted) == buffer)
+            && self
+                .command_index
+                .is_none_or(|wanted| Some(wanted) == index)
+    }
+
+    /// The predicates that were given, as `NAME=value`.
+    pub(super) fn given(&self) -> Vec<String> {
+        let predicates = [
+            ("DEVICE_ORDINAL", self.device_ordinal.map(u64::from)),
+            ("QUEUE", self.queue.map(u64::from)),
+            ("COMMAND_BUFFER", self.command_buffer),
+            ("COMMAND_INDEX", self.command_index.map(u64::from)),
+        ];
+        predicates
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("{name}={}", value?)))
+            .collect()
+    }
+}
