@@ -25,11 +25,14 @@ fn middle_of(bucket: u16) -> u64 {
 
 #[derive(Default)]
 pub(super) struct Histogram {
-    /// The buckets of the first `few` durations.
-    first: [u16; 5],
-    few: u16,
+    /// The buckets of `few` early durations.
+    first: [u16; 10],
+    few: u8,
     /// The number of the root node, or 0.
     root: u32,
+    /// The leaf of the latest duration, or 0, and the way to it. The next is likely to fall there too.
+    latest_leaf: u32,
+    latest_path: u16,
 }
 
 /// A node holds the numbers of its children, which count from 1. A leaf holds counts.
@@ -54,22 +57,30 @@ impl Forest {
     #[inline]
     pub(super) fn add(&mut self, histogram: &mut Histogram, ns: u64, count: u64) {
         let bucket = bucket_of(ns);
-        if histogram.root == 0 {
+        let (path, twig) = (bucket / BRANCHES as u16, usize::from(bucket) % BRANCHES);
+        if histogram.latest_leaf == 0 || histogram.latest_path != path {
             if let (Some(free), 1) = (histogram.first.get_mut(usize::from(histogram.few)), count) {
                 *free = bucket;
                 histogram.few += 1;
                 return;
             }
+            self.move_to_leaf(histogram, path);
+        }
+        self.nodes[histogram.latest_leaf as usize - 1][twig] += count;
+    }
+
+    fn move_to_leaf(&mut self, histogram: &mut Histogram, path: u16) {
+        if histogram.root == 0 {
             histogram.root = self.new_node() as u32;
         }
-        let (bucket, mut node) = (usize::from(bucket), histogram.root as usize);
-        for branch in [bucket / BRANCHES / BRANCHES, bucket / BRANCHES % BRANCHES] {
+        let mut node = histogram.root as usize;
+        for branch in [usize::from(path) / BRANCHES, usize::from(path) % BRANCHES] {
             if self.nodes[node - 1][branch] == 0 {
                 self.nodes[node - 1][branch] = self.new_node() as u64;
             }
             node = self.nodes[node - 1][branch] as usize;
         }
-        self.nodes[node - 1][bucket % BRANCHES] += count;
+        (histogram.latest_path, histogram.latest_leaf) = (path, node as u32);
     }
 
     /// The middle and the count of each bucket in use, in no order, and perhaps more than once.

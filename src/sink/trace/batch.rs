@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::event::{Clock, CounterValues, Event, Facts, KernelInfo, Region, Track};
+use crate::event::{Clock, CounterValues, Event, KernelInfo, Region, Shape, Track, Work};
 
 /// A batch is full at this many entries, or this many bytes of text. That is about 1 MiB.
-const MAX_ENTRIES: usize = 4096;
+const MAX_ENTRIES: usize = 8192;
 const MAX_TEXT_BYTES: usize = 128 * 1024;
 
 pub(super) enum Entry {
     /// A track's id and its name, before its first event.
-    Track(u64, Range<usize>),
+    Track(u64, Range<u32>),
     /// Those of the slice that follows.
     Counters(CounterValues),
     Slice(Slice),
@@ -31,13 +31,16 @@ pub(super) enum Entry {
 pub(super) struct Slice {
     pub(super) kernel: &'static KernelInfo,
     pub(super) region: Option<&'static Region>,
-    pub(super) facts: Facts,
+    pub(super) work: Work,
+    pub(super) workgroups: Option<[u32; 3]>,
+    pub(super) command: Option<(u64, u32)>,
     pub(super) track: u64,
     pub(super) clock: Clock,
     pub(super) start_ns: u64,
     pub(super) duration_ns: u64,
     pub(super) launch_id: u64,
-    pub(super) text: Range<usize>,
+    pub(super) shape: Range<u32>,
+    pub(super) text: Range<u32>,
 }
 
 /// The default one has no room at all.
@@ -46,7 +49,8 @@ pub(crate) struct Batch {
     trace_id: usize,
     pub(super) entries: Vec<Entry>,
     /// What the entries' ranges point into.
-    pub(super) text: String,
+    text: String,
+    extents: Vec<usize>,
 }
 
 impl Batch {
@@ -56,7 +60,22 @@ impl Batch {
             // The last event may bring its track, its counters and its text.
             entries: Vec::with_capacity(MAX_ENTRIES + 2),
             text: String::with_capacity(2 * MAX_TEXT_BYTES),
+            extents: Vec::with_capacity(MAX_ENTRIES * Shape::MAX_RANK),
         }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.entries.clear();
+        self.text.clear();
+        self.extents.clear();
+    }
+
+    pub(super) fn text(&self, at: &Range<u32>) -> &str {
+        &self.text[at.start as usize..at.end as usize]
+    }
+
+    pub(super) fn shape(&self, at: &Range<u32>) -> Shape {
+        Shape::new(&self.extents[at.start as usize..at.end as usize])
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -85,16 +104,22 @@ impl Batch {
         if let Some(&counters) = event.counters {
             self.entries.push(Entry::Counters(counters));
         }
-        let text = self.keep(event.text);
+        let (text, first_extent) = (self.keep(event.text), self.extents.len() as u32);
+        for &extent in event.facts.shape.extents() {
+            self.extents.push(extent);
+        }
         self.entries.push(Entry::Slice(Slice {
             kernel: event.kernel,
             region: event.region,
-            facts: *event.facts,
+            work: event.facts.work,
+            workgroups: event.facts.workgroups,
+            command: event.facts.place.command(),
             track,
             clock: event.clock,
             start_ns: event.start_ns,
             duration_ns: event.duration_ns,
             launch_id: event.launch_id,
+            shape: first_extent..self.extents.len() as u32,
             text,
         }));
     }
@@ -125,11 +150,11 @@ impl Batch {
     }
 
     #[inline]
-    fn keep(&mut self, text: &str) -> Range<usize> {
-        let start = self.text.len();
+    fn keep(&mut self, text: &str) -> Range<u32> {
+        let start = self.text.len() as u32;
         if !text.is_empty() {
             self.text.push_str(text);
         }
-        start..self.text.len()
+        start..self.text.len() as u32
     }
 }

@@ -53,8 +53,7 @@ impl Formatter {
             [Entry::Counters(counters), entry, ..] => (counters, entry),
             [entry, ..] => (&CounterValues::default(), entry),
             [] => {
-                self.batch.entries.clear();
-                self.batch.text.clear();
+                self.batch.clear();
                 self.next = 0;
                 return false;
             }
@@ -65,7 +64,7 @@ impl Formatter {
         match entry {
             Entry::Track(id, name) => json
                 .number(r#","ph":"M","name":"thread_name","tid":"#, *id)
-                .text(r#","args":{"name":"#, &self.batch.text[name.clone()]),
+                .text(r#","args":{"name":"#, self.batch.text(name)),
             Entry::Frame {
                 track,
                 number,
@@ -79,7 +78,7 @@ impl Formatter {
                 .text(r#","ph":"C","name":"#, name)
                 .time(r#","ts":"#, *at_ns)
                 .number(r#","args":{"bytes":"#, *bytes),
-            Entry::Slice(slice) => json.slice(slice, &self.batch.text, counters),
+            Entry::Slice(slice) => json.slice(slice, &self.batch, counters),
             Entry::Counters(_) => unreachable!("a slice follows its counters"),
         }
         .raw("}}");
@@ -91,8 +90,8 @@ impl Formatter {
 struct Json<'a>(&'a mut Vec<u8>);
 
 impl Json<'_> {
-    fn slice(&mut self, slice: &Slice, texts: &str, counters: &CounterValues) -> &mut Self {
-        let (kernel, facts) = (slice.kernel, &slice.facts);
+    fn slice(&mut self, slice: &Slice, batch: &Batch, counters: &CounterValues) -> &mut Self {
+        let kernel = slice.kernel;
         let category = match kernel.is_region {
             true => "region",
             false => slice.clock.name(),
@@ -118,27 +117,27 @@ impl Json<'_> {
         if let Some(region) = slice.region.filter(|_| slice.clock == Clock::Device) {
             self.text(r#","region":"#, &region.path().join(" / "));
         }
-        if !facts.shape.is_empty() {
-            let _ = write!(self.0, r#","shape":"{}""#, facts.shape);
+        if !slice.shape.is_empty() {
+            let _ = write!(self.0, r#","shape":"{}""#, batch.shape(&slice.shape));
         }
-        if let Some([x, y, z]) = facts.workgroups {
+        if let Some([x, y, z]) = slice.workgroups {
             self.number(r#","workgroups":["#, x.into())
                 .number(",", y.into())
                 .number(",", z.into())
                 .raw("]");
         }
-        if let Some((buffer, index)) = facts.place.command() {
+        if let Some((buffer, index)) = slice.command {
             self.number(r#","command_buffer":"#, buffer)
                 .number(r#","command_index":"#, index.into());
         }
-        if facts.work.flops > 0 {
-            self.number(r#","flops":"#, facts.work.flops);
+        if slice.work.flops > 0 {
+            self.number(r#","flops":"#, slice.work.flops);
         }
-        if facts.work.bytes > 0 {
-            self.number(r#","bytes":"#, facts.work.bytes);
+        if slice.work.bytes > 0 {
+            self.number(r#","bytes":"#, slice.work.bytes);
         }
         if !slice.text.is_empty() {
-            self.text(r#","text":"#, &texts[slice.text.clone()]);
+            self.text(r#","text":"#, batch.text(&slice.text));
         }
         for (counter, value) in counters.iter() {
             self.text(",", counter.name()).number(":", value);
