@@ -40,7 +40,7 @@ fn names_match_any_glob_and_no_exclusion() {
         );
         assert_eq!(
             (ran, profiler.finish().filtered() as usize),
-            (5, 5 - expected.len())
+            (6, 6 - expected.len())
         );
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk::{self, CommandBufferUsageFlags as Usage};
-use kernelscope::Loss;
+use kernelscope::{Loss, Options, Profiler};
 
 use crate::rig::Rig;
 use crate::{HAS_TRACY, quiet, spy, validated};
@@ -103,6 +103,24 @@ fn a_program_that_never_collects_gets_every_zone() {
     }));
     assert_eq!(capture.gpu_zones().count(), 16);
     assert_eq!(capture.gpu_tracks.len(), 1);
+}
+
+#[test]
+fn each_kernel_of_a_recording_is_counted_by_its_own_profiler() {
+    quiet(validated().without_server().run(|| {
+        let rig = Rig::new();
+        let other = Profiler::new(Options::new().keep_statistics()).unwrap();
+        let timer = rig.timer();
+        let commands = rig.record_into(&timer, rig.allocate(), Usage::empty(), |mut commands| {
+            rig.dispatch(&mut commands, other.kernel("guest"), Some(64));
+            rig.steps(commands, &THREE)
+        });
+        rig.submit(&commands);
+        rig.complete(&commands);
+        rig.expect(&timer, 3, 0);
+        let report = other.finish();
+        assert_eq!((report.recorded(), report.lost()), (1, 0));
+    }));
 }
 
 #[test]

@@ -28,6 +28,15 @@ fn each_source_of_a_name_has_its_turn_and_names_are_stable() {
 }
 
 #[test]
+fn a_pipeline_that_gets_a_destroyed_ones_handle_has_its_own_name() {
+    // The validation layer would make every handle unique.
+    let recorded = record(alone(), "", "replaced");
+    let kernels = recorded.kernels();
+    let each_ran_once = kernels.iter().all(|&(_, count)| count == 1);
+    assert!(kernels.len() > 1 && each_ran_once, "{kernels:?}");
+}
+
+#[test]
 fn an_executable_comes_before_every_other_name() {
     let scenario = alone();
     let listed = scenario.dir().join("listed.spv");

@@ -10,10 +10,16 @@ use crate::rig::{alone, command, files_in, record, shell, validated};
 
 #[test]
 fn an_exit_collects_the_work_in_flight() {
-    let recorded = record(validated().may_fail(), "", "exit-in-flight 3");
-    assert_eq!(recorded.run.status.code(), Some(3));
-    recorded.expect(8, &[]);
-    assert_eq!(recorded.stats["complete"], true);
+    // Debian's validation layer can time out when one thread signals a semaphore while another waits.
+    for (scenario, program) in [
+        (alone(), "exit-in-flight 3"),
+        (validated(), "exit-at-once 3"),
+    ] {
+        let recorded = record(scenario.may_fail(), "", program);
+        assert_eq!(recorded.run.status.code(), Some(3));
+        recorded.expect(8, &[]);
+        assert_eq!(recorded.stats["complete"], true);
+    }
 }
 
 #[test]

@@ -28,6 +28,13 @@ pub fn exit_in_flight(status: u32) {
     std::process::exit(status as _);
 }
 
+/// The five are submitted, and not waited for.
+pub fn exit_at_once(status: u32) {
+    let (gpu, commands) = midway();
+    gpu.submit(&[commands], vk::Fence::null());
+    std::process::exit(status as _);
+}
+
 /// The five can never start.
 pub fn exit_stuck(status: u32) {
     let (gpu, commands) = midway();

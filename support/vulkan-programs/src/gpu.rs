@@ -278,14 +278,18 @@ impl Gpu {
     }
 
     pub fn pipeline_of(&self, stage: vk::PipelineShaderStageCreateInfo) -> vk::Pipeline {
+        let pipeline = self.pipeline_to_destroy(stage);
+        self.defer(move |device| unsafe { device.destroy_pipeline(pipeline, None) });
+        pipeline
+    }
+
+    pub fn pipeline_to_destroy(&self, stage: vk::PipelineShaderStageCreateInfo) -> vk::Pipeline {
         let info = vk::ComputePipelineCreateInfo::default()
             .stage(stage.stage(vk::ShaderStageFlags::COMPUTE))
             .layout(self.layout);
         let made =
             unsafe { (self.device).create_compute_pipelines(Default::default(), &[info], None) };
-        let pipeline = made.unwrap()[0];
-        self.defer(move |device| unsafe { device.destroy_pipeline(pipeline, None) });
-        pipeline
+        made.unwrap()[0]
     }
 
     pub fn name(&self, object: impl vk::Handle, name: &str) {

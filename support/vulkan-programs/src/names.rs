@@ -1,5 +1,6 @@
 //! The places that a kernel's name and its regions can come from.
 
+use std::collections::HashSet;
 use std::ffi::CStr;
 
 use ash::vk::{self, CommandBufferLevel as Level, CommandBufferUsageFlags as Usage};
@@ -43,6 +44,28 @@ pub fn names(gpu: &Gpu) {
             gpu.name(pipeline, "too late");
         }
     });
+}
+
+/// Pipelines that each run once in one command buffer, until one gets the handle of an earlier one.
+pub fn replaced(gpu: &Gpu) {
+    let stage = vk::PipelineShaderStageCreateInfo::default().name(c"main");
+    let stage = stage.module(gpu.module(&words(PLAIN)));
+    let (commands, mut handles) = (gpu.allocate(gpu.pool, Level::PRIMARY), HashSet::new());
+    for number in 0..1000 {
+        let pipeline = gpu.pipeline_to_destroy(stage);
+        gpu.name(pipeline, &format!("pipeline {number}"));
+        gpu.fill(commands, Usage::empty(), |_| {
+            gpu.bind(commands, pipeline);
+            gpu.dispatch(commands, 1);
+        });
+        gpu.submit(&[commands], vk::Fence::null());
+        gpu.wait();
+        unsafe { gpu.device.destroy_pipeline(pipeline, None) };
+        if !handles.insert(pipeline) {
+            return;
+        }
+    }
+    panic!("the driver never gave a handle again");
 }
 
 /// Labels on the queue, across command buffers, and around and inside a secondary.
