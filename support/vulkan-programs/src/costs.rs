@@ -8,8 +8,7 @@ use crate::gpu::Gpu;
 
 /// The dispatches in a command buffer, about as many as in one inference of a small model.
 const BATCH: u32 = 100;
-/// Each side takes as many turns as there are command buffers in this many dispatches.
-const DISPATCHES: u32 = 10_000;
+const ROUNDS: u32 = 31;
 const LAYERS: &str = "VK_INSTANCE_LAYERS";
 
 /// Runs that many dispatches, and prints the most memory that the process has held.
@@ -29,10 +28,10 @@ pub fn stream(dispatches: u32) {
     println!("peak_kib {}", peak.unwrap().trim_end_matches("kB").trim());
 }
 
-/// Prints the median nanoseconds that it takes to record and submit a dispatch, `batch` to a command
-/// buffer: `bare`, with two `timestamps`, and
-/// under the `layers` of `VK_INSTANCE_LAYERS`. The three take turns.
-pub fn cost(batch: u32) {
+/// Prints the nanoseconds that it takes to record and submit a dispatch: `bare`, with two `timestamps`,
+/// and under the `layers` of `VK_INSTANCE_LAYERS`. The three take turns, and each submits this many
+/// command buffers before it waits.
+pub fn cost(buffers: u32) {
     // The loader reads the variable for each instance. No other thread exists yet.
     let layers = std::env::var_os(LAYERS).unwrap_or_default();
     unsafe { std::env::remove_var(LAYERS) };
@@ -43,7 +42,7 @@ pub fn cost(batch: u32) {
 
     let info = vk::QueryPoolCreateInfo::default()
         .query_type(vk::QueryType::TIMESTAMP)
-        .query_count(2 * batch);
+        .query_count(2 * BATCH * buffers);
     let pool = unsafe { by_hand.device.create_query_pool(&info, None) }.unwrap();
     by_hand.defer(move |device| unsafe { device.destroy_query_pool(pool, None) });
 
@@ -52,27 +51,30 @@ pub fn cost(batch: u32) {
         ("timestamps", &by_hand, Some(pool)),
         ("layers", &layered, None),
     ];
-    let mut sides = sides.map(|(name, gpu, pool)| {
-        (
-            name,
-            gpu,
-            pool,
-            gpu.allocate(gpu.pool, Level::PRIMARY),
-            Vec::new(),
-        )
+    let sides = sides.map(|(name, gpu, pool)| {
+        let allocate = |_| gpu.allocate(gpu.pool, Level::PRIMARY);
+        (name, gpu, pool, Vec::from_iter((0..buffers).map(allocate)))
     });
-    for _ in 0..(DISPATCHES / batch).max(1) {
-        for (_, gpu, pool, commands, times) in &mut sides {
-            // The first runs of a turn find the heap and the caches as another side left them.
-            let turn = [(); 6].map(|()| time(gpu, *commands, *pool, batch));
-            times.extend_from_slice(&turn[2..]);
-        }
+    let round = |_| {
+        sides.each_ref().map(|(_, gpu, pool, buffers)| {
+            // The first run of a turn finds the heap and the caches as another side left them.
+            let [_, took] = [(); 2].map(|()| time(gpu, buffers, *pool));
+            took.as_nanos() as f64 / f64::from(BATCH) / buffers.len() as f64
+        })
+    };
+    let rounds = Vec::from_iter((0..ROUNDS).map(round));
+    let bare = median(rounds.iter().map(|times| times[0]));
+    for (side, (name, ..)) in sides.iter().enumerate() {
+        // The machine's speed changes less within a round than between them.
+        let added = median(rounds.iter().map(|times| times[side] - times[0]));
+        println!("{name} {}", bare + added);
     }
-    for (name, .., mut times) in sides {
-        times.sort();
-        let median = times[times.len() / 2].as_nanos() as f64;
-        println!("{name} {}", median / f64::from(batch));
-    }
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
 }
 
 /// The CPU time of this thread, which leaves out the turns that the driver's threads take on its core.
@@ -87,33 +89,30 @@ fn thread_time() -> Duration {
 
 /// Each dispatch has its pipeline bound, and a barrier. The work waits behind a gate while this is
 /// timed, so that a software driver does not compete with it.
-fn time(
-    gpu: &Gpu,
-    commands: vk::CommandBuffer,
-    pool: Option<vk::QueryPool>,
-    batch: u32,
-) -> Duration {
+fn time(gpu: &Gpu, buffers: &[vk::CommandBuffer], pool: Option<vk::QueryPool>) -> Duration {
     let (device, gate) = (&gpu.device, gpu.timeline());
-    let stamp = |query| {
-        if let Some(pool) = pool {
-            let stage = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
-            unsafe { device.cmd_write_timestamp(commands, stage, pool, query) };
-        }
-    };
     let start = thread_time();
-    gpu.fill(commands, Usage::ONE_TIME_SUBMIT, |_| {
-        if let Some(pool) = pool {
-            unsafe { device.cmd_reset_query_pool(commands, pool, 0, 2 * batch) };
-        }
-        for index in 0..batch {
-            gpu.bind(commands, gpu.count);
-            gpu.barrier(commands);
-            stamp(2 * index);
-            unsafe { device.cmd_dispatch(commands, 1, 1, 1) };
-            stamp(2 * index + 1);
-        }
-    });
-    gpu.submit_behind(gate, &[commands]);
+    for (&commands, first) in buffers.iter().zip((0..).step_by(2 * BATCH as usize)) {
+        let stamp = |query| {
+            if let Some(pool) = pool {
+                let stage = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
+                unsafe { device.cmd_write_timestamp(commands, stage, pool, first + query) };
+            }
+        };
+        gpu.fill(commands, Usage::ONE_TIME_SUBMIT, |_| {
+            if let Some(pool) = pool {
+                unsafe { device.cmd_reset_query_pool(commands, pool, first, 2 * BATCH) };
+            }
+            for index in 0..BATCH {
+                gpu.bind(commands, gpu.count);
+                gpu.barrier(commands);
+                stamp(2 * index);
+                unsafe { device.cmd_dispatch(commands, 1, 1, 1) };
+                stamp(2 * index + 1);
+            }
+        });
+        gpu.submit_behind(gate, &[commands]);
+    }
     let took = thread_time() - start;
     gpu.open_gate(gate);
     gpu.wait();
