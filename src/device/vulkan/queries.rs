@@ -42,6 +42,7 @@ pub(super) struct Block {
 
 impl Block {
     /// Records the start of the dispatch at `index`. The first one resets the block.
+    #[inline]
     pub unsafe fn start(&self, device: &ash::Device, commands: vk::CommandBuffer, index: u32) {
         let query = self.first + index;
         // SAFETY: the queries are in range, and are reset before use in each execution.

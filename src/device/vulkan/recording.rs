@@ -236,6 +236,7 @@ impl Commands {
         query.ok()
     }
 
+    #[inline]
     unsafe fn start_query(&mut self) -> Result<u32, Loss> {
         let index = self.queries % BLOCK;
         let block = match self.block {

@@ -199,7 +199,8 @@ fn end_counting(recorder: &Recorder, ledger: &Ledger, zone: &mut OpenZone) -> Co
 }
 
 /// The innermost of a profiler's regions that is open on this thread.
+#[inline]
 pub(crate) fn open_region(recorder: &Recorder) -> Option<&'static Region> {
-    let is_measured = recorder.listeners.get().any(TIMES);
-    is_measured.then(|| stack::with(|stack, _| stack.open_region(recorder))?)?
+    let may_have_one = recorder.regions.is_used() && recorder.listeners.get().any(TIMES);
+    may_have_one.then(|| stack::with(|stack, _| stack.open_region(recorder))?)?
 }

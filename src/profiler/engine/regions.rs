@@ -1,5 +1,7 @@
 //! The tree of regions, which has a node for each place at which a region's name has been opened.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use foldhash::HashMap;
 
 use crate::event::{KernelInfo, Region};
@@ -16,9 +18,18 @@ pub(super) const OTHER: &str = "other";
 type Key = (Option<u32>, Option<u32>);
 
 #[derive(Default)]
-pub(super) struct Regions(Inherited<HashMap<Key, &'static Region>>);
+pub(super) struct Regions {
+    nodes: Inherited<HashMap<Key, &'static Region>>,
+    is_used: AtomicBool,
+}
 
 impl Regions {
+    /// Whether there may be any. Without one, no thread's stack need be searched.
+    #[inline]
+    pub(super) fn is_used(&self) -> bool {
+        self.is_used.load(Relaxed)
+    }
+
     /// The node for `name` inside `parent`, unless that is past the limits.
     pub(super) fn child(
         &self,
@@ -26,14 +37,15 @@ impl Regions {
         name: &'static KernelInfo,
     ) -> Option<&'static Region> {
         let at = parent.map(|parent| parent.index);
-        let known = (self.0).read(|nodes| nodes.get(&(at, Some(name.index))).copied());
+        let known = (self.nodes).read(|nodes| nodes.get(&(at, Some(name.index))).copied());
         let is_full = |parent: &Region| {
             parent.index as usize >= MAX_REGIONS || parent.ancestry().count() >= MAX_DEPTH
         };
         if known.is_some() || parent.is_some_and(is_full) {
             return known;
         }
-        self.0.write(|nodes| {
+        self.nodes.write(|nodes| {
+            self.is_used.store(true, Relaxed);
             let (mut key, mut name) = ((at, Some(name.index)), &*name.name);
             if nodes.len() >= MAX_REGIONS && !nodes.contains_key(&key) {
                 (key.1, name) = (None, OTHER);

@@ -1,14 +1,15 @@
 //! Finds a command buffer's state from its handle, and follows the pools that they come from.
 //!
 //! Vulkan has the program keep each command buffer, and its pool, to one thread at a time. So the
-//! state of a command buffer has no lock, and a thread remembers where it found the last one.
+//! state of a command buffer has no lock, and most are found without one too.
 
-use std::cell::{Cell, UnsafeCell};
-use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::cell::UnsafeCell;
+use std::hash::BuildHasher;
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 
-use ash::vk;
+use ash::vk::{self, Handle};
+use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 use parking_lot::RwLock;
 
@@ -17,12 +18,12 @@ use super::device::Device;
 use super::recorded::Recorded;
 
 static TABLE: LazyLock<RwLock<Table>> = LazyLock::new(RwLock::default);
-/// Counts the times that command buffers were freed, after which a handle may mean another one.
-static GENERATION: AtomicU64 = AtomicU64::new(0);
-
-thread_local! {
-    static LAST: Cell<Option<(vk::CommandBuffer, u64, NonNull<Buffer>)>> = const { Cell::new(None) };
-}
+static SHORTCUTS: [Shortcut; 4096] = [const {
+    Shortcut {
+        handle: AtomicU64::new(0),
+        buffer: AtomicPtr::new(std::ptr::null_mut()),
+    }
+}; _];
 
 /// A pool's handle is unique only within its device.
 pub type PoolId = (vk::Device, vk::CommandPool);
@@ -48,6 +49,34 @@ struct Buffer {
 // SAFETY: `commands` is changed only inside a call for which the program has it to itself.
 unsafe impl Sync for Buffer {}
 
+/// Where one command buffer's state is, for as long as that lives. It changes only under the table's
+/// lock, and whatever gives a thread the handle comes after that.
+struct Shortcut {
+    /// 0 if it is free.
+    handle: AtomicU64,
+    buffer: AtomicPtr<Buffer>,
+}
+
+impl Shortcut {
+    #[inline]
+    fn of(handle: vk::CommandBuffer) -> &'static Self {
+        &SHORTCUTS[FixedState::default().hash_one(handle) as usize % SHORTCUTS.len()]
+    }
+
+    fn offer(&self, handle: vk::CommandBuffer, buffer: &Arc<Buffer>) {
+        if [0, handle.as_raw()].contains(&self.handle.load(Relaxed)) {
+            self.buffer.store(Arc::as_ptr(buffer).cast_mut(), Relaxed);
+            self.handle.store(handle.as_raw(), Relaxed);
+        }
+    }
+
+    fn withdraw(&self, handle: vk::CommandBuffer) {
+        if self.handle.load(Relaxed) == handle.as_raw() {
+            self.handle.store(0, Relaxed);
+        }
+    }
+}
+
 pub fn create_pool(id: PoolId, device: Arc<Device>, info: &vk::CommandPoolCreateInfo) {
     let pool = Pool {
         device,
@@ -69,16 +98,18 @@ pub fn allocate(id: PoolId, level: vk::CommandBufferLevel, handles: &[vk::Comman
             device: pool.device.clone(),
             commands: Commands::new(handle, level, pool.family, pool.is_protected).into(),
         };
-        buffers.insert(handle, Arc::new(buffer));
+        let buffer = Arc::new(buffer);
+        Shortcut::of(handle).offer(handle, &buffer);
+        buffers.insert(handle, buffer);
     }
 }
 
 pub fn free(id: PoolId, handles: &[vk::CommandBuffer]) {
     let Table { buffers, pools } = &mut *TABLE.write();
-    GENERATION.fetch_add(1, Relaxed);
     if let Some(pool) = pools.get_mut(&id) {
         for handle in handles {
             pool.buffers.remove(handle);
+            Shortcut::of(*handle).withdraw(*handle);
             buffers.remove(handle);
         }
     }
@@ -86,8 +117,8 @@ pub fn free(id: PoolId, handles: &[vk::CommandBuffer]) {
 
 pub fn destroy_pool(id: PoolId) {
     let Table { buffers, pools } = &mut *TABLE.write();
-    GENERATION.fetch_add(1, Relaxed);
     for handle in pools.remove(&id).into_iter().flat_map(|pool| pool.buffers) {
+        Shortcut::of(handle).withdraw(handle);
         buffers.remove(&handle);
     }
 }
@@ -113,23 +144,19 @@ pub unsafe fn reset_pool(id: PoolId) {
 /// # Safety
 ///
 /// The result is used only inside a call for which the program has `handle` to itself.
-#[inline]
+#[inline(always)]
 pub unsafe fn get<'a>(handle: vk::CommandBuffer) -> Option<(&'a Device, &'a mut Commands)> {
-    // Whatever gave this thread a reused handle came after the increment that freed it.
-    let generation = GENERATION.load(Relaxed);
-    let buffer = match LAST.get() {
-        Some((last, then, buffer)) if last == handle && then == generation => buffer,
-        _ => {
-            let buffer = NonNull::from(&**TABLE.read().buffers.get(&handle)?);
-            LAST.set(Some((handle, generation, buffer)));
-            buffer
-        }
+    #[cold]
+    fn look_up(handle: vk::CommandBuffer) -> Option<*const Buffer> {
+        TABLE.read().buffers.get(&handle).map(Arc::as_ptr)
+    }
+    let shortcut = Shortcut::of(handle);
+    let buffer = match shortcut.handle.load(Relaxed) == handle.as_raw() {
+        true => shortcut.buffer.load(Relaxed).cast_const(),
+        false => look_up(handle)?,
     };
     // SAFETY: the table keeps it until the program frees it, which it may not do during this call.
-    unsafe {
-        let buffer = buffer.as_ref();
-        Some((&buffer.device, &mut *buffer.commands.get()))
-    }
+    unsafe { Some((&(*buffer).device, &mut *(*buffer).commands.get())) }
 }
 
 /// Those of `handles` that hold anything of interest.
