@@ -125,7 +125,7 @@ pub fn times() -> Finding {
 
 /// Lines for the table of costs.
 pub fn costs() -> Result<Vec<String>> {
-    let run = record(alone(), &[], "vulkan-programs", &["cost", "5"])?;
+    let run = record(alone(), &[], "vulkan-programs", &["cost", "201"])?;
     let [bare, by_hand, layer] =
         ["bare", "timestamps", "layers"].map(|side| printed(&run, side) / 1000.0);
     let line = |label: &str, value: f64| format!("    {label:<46} {value:8.2}");

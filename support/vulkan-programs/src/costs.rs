@@ -8,7 +8,6 @@ use crate::gpu::Gpu;
 
 /// The dispatches in a command buffer, about as many as in one inference of a small model.
 const BATCH: u32 = 100;
-const ROUNDS: u32 = 31;
 const LAYERS: &str = "VK_INSTANCE_LAYERS";
 
 /// Runs that many dispatches, and prints the most memory that the process has held.
@@ -29,9 +28,8 @@ pub fn stream(dispatches: u32) {
 }
 
 /// Prints the nanoseconds that it takes to record and submit a dispatch: `bare`, with two `timestamps`,
-/// and under the `layers` of `VK_INSTANCE_LAYERS`. The three take turns, and each submits this many
-/// command buffers before it waits.
-pub fn cost(buffers: u32) {
+/// and under the `layers` of `VK_INSTANCE_LAYERS`. The three take turns.
+pub fn cost(rounds: u32) {
     // The loader reads the variable for each instance. No other thread exists yet.
     let layers = std::env::var_os(LAYERS).unwrap_or_default();
     unsafe { std::env::remove_var(LAYERS) };
@@ -42,7 +40,7 @@ pub fn cost(buffers: u32) {
 
     let info = vk::QueryPoolCreateInfo::default()
         .query_type(vk::QueryType::TIMESTAMP)
-        .query_count(2 * BATCH * buffers);
+        .query_count(2 * BATCH);
     let pool = unsafe { by_hand.device.create_query_pool(&info, None) }.unwrap();
     by_hand.defer(move |device| unsafe { device.destroy_query_pool(pool, None) });
 
@@ -51,18 +49,16 @@ pub fn cost(buffers: u32) {
         ("timestamps", &by_hand, Some(pool)),
         ("layers", &layered, None),
     ];
-    let sides = sides.map(|(name, gpu, pool)| {
-        let allocate = |_| gpu.allocate(gpu.pool, Level::PRIMARY);
-        (name, gpu, pool, Vec::from_iter((0..buffers).map(allocate)))
-    });
+    let sides =
+        sides.map(|(name, gpu, pool)| (name, gpu, pool, gpu.allocate(gpu.pool, Level::PRIMARY)));
     let round = |_| {
-        sides.each_ref().map(|(_, gpu, pool, buffers)| {
+        sides.each_ref().map(|&(_, gpu, pool, commands)| {
             // The first run of a turn finds the heap and the caches as another side left them.
-            let [_, took] = [(); 2].map(|()| time(gpu, buffers, *pool));
-            took.as_nanos() as f64 / f64::from(BATCH) / buffers.len() as f64
+            let [_, took] = [(); 2].map(|()| time(gpu, commands, pool));
+            took.as_nanos() as f64 / f64::from(BATCH)
         })
     };
-    let rounds = Vec::from_iter((0..ROUNDS).map(round));
+    let rounds = Vec::from_iter((0..rounds).map(round));
     let bare = median(rounds.iter().map(|times| times[0]));
     for (side, (name, ..)) in sides.iter().enumerate() {
         // The machine's speed changes less within a round than between them.
@@ -89,30 +85,28 @@ fn thread_time() -> Duration {
 
 /// Each dispatch has its pipeline bound, and a barrier. The work waits behind a gate while this is
 /// timed, so that a software driver does not compete with it.
-fn time(gpu: &Gpu, buffers: &[vk::CommandBuffer], pool: Option<vk::QueryPool>) -> Duration {
+fn time(gpu: &Gpu, commands: vk::CommandBuffer, pool: Option<vk::QueryPool>) -> Duration {
     let (device, gate) = (&gpu.device, gpu.timeline());
+    let stamp = |query| {
+        if let Some(pool) = pool {
+            let stage = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
+            unsafe { device.cmd_write_timestamp(commands, stage, pool, query) };
+        }
+    };
     let start = thread_time();
-    for (&commands, first) in buffers.iter().zip((0..).step_by(2 * BATCH as usize)) {
-        let stamp = |query| {
-            if let Some(pool) = pool {
-                let stage = vk::PipelineStageFlags::BOTTOM_OF_PIPE;
-                unsafe { device.cmd_write_timestamp(commands, stage, pool, first + query) };
-            }
-        };
-        gpu.fill(commands, Usage::ONE_TIME_SUBMIT, |_| {
-            if let Some(pool) = pool {
-                unsafe { device.cmd_reset_query_pool(commands, pool, first, 2 * BATCH) };
-            }
-            for index in 0..BATCH {
-                gpu.bind(commands, gpu.count);
-                gpu.barrier(commands);
-                stamp(2 * index);
-                unsafe { device.cmd_dispatch(commands, 1, 1, 1) };
-                stamp(2 * index + 1);
-            }
-        });
-        gpu.submit_behind(gate, &[commands]);
-    }
+    gpu.fill(commands, Usage::ONE_TIME_SUBMIT, |_| {
+        if let Some(pool) = pool {
+            unsafe { device.cmd_reset_query_pool(commands, pool, 0, 2 * BATCH) };
+        }
+        for index in 0..BATCH {
+            gpu.bind(commands, gpu.count);
+            gpu.barrier(commands);
+            stamp(2 * index);
+            unsafe { device.cmd_dispatch(commands, 1, 1, 1) };
+            stamp(2 * index + 1);
+        }
+    });
+    gpu.submit_behind(gate, &[commands]);
     let took = thread_time() - start;
     gpu.open_gate(gate);
     gpu.wait();
