@@ -143,9 +143,9 @@ pub unsafe fn reset_pool(id: PoolId) {
 
 /// # Safety
 ///
-/// The result is used only inside a call for which the program has `handle` to itself.
+/// The result is used only inside a call that was given `handle`.
 #[inline(always)]
-pub unsafe fn get<'a>(handle: vk::CommandBuffer) -> Option<(&'a Device, &'a mut Commands)> {
+unsafe fn find<'a>(handle: vk::CommandBuffer) -> Option<&'a Buffer> {
     #[cold]
     fn look_up(handle: vk::CommandBuffer) -> Option<*const Buffer> {
         TABLE.read().buffers.get(&handle).map(Arc::as_ptr)
@@ -156,7 +156,16 @@ pub unsafe fn get<'a>(handle: vk::CommandBuffer) -> Option<(&'a Device, &'a mut 
         false => look_up(handle)?,
     };
     // SAFETY: the table keeps it until the program frees it, which it may not do during this call.
-    unsafe { Some((&(*buffer).device, &mut *(*buffer).commands.get())) }
+    Some(unsafe { &*buffer })
+}
+
+/// # Safety
+///
+/// The result is used only inside a call for which the program has `handle` to itself.
+#[inline(always)]
+pub unsafe fn get<'a>(handle: vk::CommandBuffer) -> Option<(&'a Device, &'a mut Commands)> {
+    // SAFETY: the caller's promise is the same.
+    unsafe { find(handle).map(|buffer| (&*buffer.device, &mut *buffer.commands.get())) }
 }
 
 /// Those of `handles` that hold anything of interest.
@@ -165,9 +174,7 @@ pub unsafe fn get<'a>(handle: vk::CommandBuffer) -> Option<(&'a Device, &'a mut 
 ///
 /// This is inside a call that submits or executes them, during which they cannot change.
 pub unsafe fn ended(handles: impl Iterator<Item = vk::CommandBuffer>) -> Vec<Arc<Recorded>> {
-    let table = TABLE.read();
-    let buffers = handles.filter_map(|handle| table.buffers.get(&handle));
     // SAFETY: the caller's promise is the same.
-    let ended = buffers.filter_map(|buffer| unsafe { (*buffer.commands.get()).ended() });
-    ended.collect()
+    let ended = |handle| unsafe { (*find(handle)?.commands.get()).ended() };
+    handles.filter_map(ended).collect()
 }
