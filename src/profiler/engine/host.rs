@@ -55,7 +55,7 @@ pub(super) fn enter_as(kernel: &'static KernelData, details: Details<'_>, role: 
     if listening.any(need_times) {
         return measure(kernel, &{ details }, role, listening);
     }
-    // Tracy is the only listener, and reads its own clock.
+    // Only Tracy takes this zone, and it reads its own clock.
     let count = |outcome| is_counted.then(|| recorder.settle(recorder.ledger(), outcome, false));
     let (pass, at) = match kernel.ask_tracy(listening) {
         Ok(admitted) => admitted,
