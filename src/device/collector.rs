@@ -102,7 +102,7 @@ impl Collector {
         Some(Submitted { launch, at })
     }
 
-    /// Submits `first` and the launches after it, before anything else is known of them.
+    /// Submits `first` and the launches of its profiler that follow, before anything else is known of them.
     #[inline(always)]
     pub(super) fn submit_many(&self, first: Zone<'_>, launches: u64) -> Option<Dated> {
         let submission = Submission::begin(first.parts().0.recorder, launches)?;
@@ -123,7 +123,7 @@ impl Collector {
         let zone = self.on_queue(zone);
         let (kernel, details) = zone.parts();
         if !kernel.admits(details) {
-            submission.leave_out_one();
+            kernel.withdraw_launch();
             return None;
         }
         let launch = submission.launch(kernel, details);

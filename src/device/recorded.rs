@@ -1,5 +1,9 @@
 //! A launch that waits in a command buffer.
 
+#![cfg_attr(not(feature = "measure"), allow(unused_variables))]
+
+#[cfg(feature = "vulkan")]
+use crate::live::live;
 use crate::profiler::Zone;
 
 /// A [`Zone`] to keep from when its commands are recorded until they are submitted, which may be on
@@ -27,6 +31,15 @@ impl RecordedZone {
     #[inline]
     pub fn new<'a>(zone: impl Into<Zone<'a>>) -> Self {
         Self(zone.into().in_open_regions().without_text())
+    }
+
+    #[cfg(feature = "vulkan")]
+    #[inline]
+    pub(super) fn shares_profiler_with(&self, other: &Self) -> bool {
+        live!(std::ptr::eq(
+            self.0.parts().0.recorder,
+            other.0.parts().0.recorder
+        ))
     }
 }
 

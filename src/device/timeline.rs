@@ -218,7 +218,7 @@ pub(crate) struct Batch(state!(super::collector::Dated));
 
 #[cfg(feature = "vulkan")]
 impl Timeline {
-    /// Like [`submit`](Self::submit), for a number of launches that begin with `first`.
+    /// Like [`submit`](Self::submit), for a number of one profiler's launches that begin with `first`.
     #[inline]
     pub(crate) fn submit_batch(&self, first: Zone<'_>, launches: usize) -> Option<Batch> {
         live!(self.0.submit_many(first, launches as u64).map(Batch))

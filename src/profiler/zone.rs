@@ -120,6 +120,14 @@ impl<'a> Zone<'a> {
         index.unwrap_or(0) as usize
     }
 
+    /// A launch of the same kernel, with all that `other` says about its own.
+    #[cfg(feature = "vulkan")]
+    #[inline]
+    pub(crate) fn described_as(self, other: Self) -> Self {
+        let details = other.details;
+        Self { details, ..self }
+    }
+
     /// Puts the launch in the regions that are open on this thread now, as when it is recorded into a
     /// command buffer. If none is, it belongs to those that are open when it is submitted.
     #[inline]

@@ -106,20 +106,33 @@ fn a_program_that_never_collects_gets_every_zone() {
 }
 
 #[test]
-fn each_kernel_of_a_recording_is_counted_by_its_own_profiler() {
+fn each_kernel_of_a_recording_follows_its_own_profiler() {
     quiet(validated().without_server().run(|| {
         let rig = Rig::new();
         let other = Profiler::new(Options::new().keep_statistics()).unwrap();
         let timer = rig.timer();
-        let commands = rig.record_into(&timer, rig.allocate(), Usage::empty(), |mut commands| {
-            rig.dispatch(&mut commands, other.kernel("guest"), Some(64));
-            rig.steps(commands, &THREE)
+        // The 24 dispatches take two blocks of queries, and the edge lies inside a group of three.
+        let commands = rig.record_into(&timer, rig.allocate(), Usage::empty(), |commands| {
+            (0..6).fold(commands, |mut commands, _| {
+                rig.dispatch(&mut commands, other.kernel("guest"), Some(64));
+                rig.steps(commands, &THREE)
+            })
         });
-        rig.submit(&commands);
-        rig.complete(&commands);
-        rig.expect(&timer, 3, 0);
+        let run = || {
+            rig.submit(&commands);
+            rig.complete(&commands);
+        };
+        run();
+        other.pause();
+        run();
+        run();
+        other.resume();
+        rig.profiler.pause();
+        run();
+        assert_eq!(rig.expect(&timer, 3 * 18, 0).filtered(), 18);
         let report = other.finish();
-        assert_eq!((report.recorded(), report.lost()), (1, 0));
+        let counts = (report.recorded(), report.filtered(), report.lost());
+        assert_eq!(counts, (2 * 6, 2 * 6, 0));
     }));
 }
 

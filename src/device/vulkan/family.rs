@@ -12,10 +12,10 @@ use once_cell::sync::OnceCell;
 use parking_lot::Mutex;
 
 use super::clock::Clock;
-use super::execution::{Adjust, Execution};
+use super::execution::{Adjust, Timed};
 use super::mirror::between_barriers;
 use super::queries::{BLOCK, Block, Queries};
-use crate::device::{RecordedZone, Timeline};
+use crate::device::Timeline;
 use crate::{Kernel, Loss, Profiler, Zone};
 
 /// A recording's queries and its latest execution. It outlives a recording that is dropped in flight.
@@ -24,9 +24,8 @@ struct Account {
     blocks: Vec<Block>,
     /// Whether the command buffer copies its queries to their mirrors.
     is_copied: bool,
-    /// The dispatches that have queries, in their order, once they have been submitted.
-    timed: Vec<RecordedZone>,
-    execution: Option<Execution>,
+    /// The recording's, from its first submission.
+    timed: Timed,
     /// The queue that the execution was given to, and [`State::mark`] just before that.
     queue: usize,
     began: u64,
@@ -107,7 +106,7 @@ impl Family {
     }
 
     /// Gives a new recording its account, its default id, and room for its dispatches.
-    pub fn open(&self) -> (usize, u64, Vec<RecordedZone>) {
+    pub fn open(&self) -> (usize, u64, Timed) {
         let state = &mut *self.state.lock();
         let index = state.free_accounts.pop().unwrap_or_else(|| {
             state.accounts.push(Account::default());
@@ -119,7 +118,7 @@ impl Family {
     }
 
     /// Takes back the account of a dropped recording. Calls nothing in Vulkan.
-    pub fn close(&self, index: usize, unsubmitted: Vec<RecordedZone>) {
+    pub fn close(&self, index: usize, unsubmitted: Timed) {
         let state = &mut *self.state.lock();
         let account = &mut state.accounts[index];
         if account.timed.is_empty() {
@@ -174,7 +173,7 @@ impl Family {
         &self,
         index: usize,
         queue: usize,
-        timed: &mut Vec<RecordedZone>,
+        timed: &mut Timed,
         adjust: Option<(Arc<Adjust>, usize)>,
         may_overlap: bool,
     ) {
@@ -190,10 +189,7 @@ impl Family {
         if account.timed.is_empty() {
             std::mem::swap(&mut account.timed, timed);
         }
-        let submit =
-            |&first: &RecordedZone| timeline.submit_batch(first.into(), account.timed.len());
-        let batch = account.timed.first().and_then(submit);
-        account.execution = batch.map(|batch| Execution { batch, adjust });
+        account.timed.submit(timeline, adjust);
     }
 
     pub fn after_submit(&self, index: usize, succeeded: bool) {
@@ -203,7 +199,7 @@ impl Family {
             return self.abandon(account, Loss::LaunchFailed);
         }
         state.mark += 1;
-        if !account.is_in_flight && account.execution.is_some() {
+        if !account.is_in_flight && account.timed.is_awaited() {
             account.is_in_flight = true;
             state.in_flight[account.queue].push_back((state.mark, index));
         }
@@ -300,20 +296,17 @@ impl Family {
         self.read_clock(state);
         let account = &mut state.accounts[index];
         let timeline = &self.queues[account.queue].timeline;
-        if let Some(execution) = account.execution.take() {
-            execution.complete(timeline, &account.timed, &account.blocks, |block, count| {
-                // SAFETY: the execution has finished, and the pools outlive every launch.
-                let samples = unsafe { block.read(&self.device, count, account.is_copied) };
-                samples.map_err(|error| self.failed(error))
-            });
-        }
+        (account.timed).complete(timeline, &account.blocks, |block, count| {
+            // SAFETY: the execution has finished, and the pools outlive every launch.
+            let samples = unsafe { block.read(&self.device, count, account.is_copied) };
+            samples.map_err(|error| self.failed(error))
+        });
         state.land(index);
     }
 
     fn abandon(&self, account: &mut Account, loss: Loss) {
-        if let Some(execution) = account.execution.take() {
-            execution.abandon(&self.queues[account.queue].timeline, &account.timed, loss);
-        }
+        let timeline = &self.queues[account.queue].timeline;
+        account.timed.abandon(timeline, loss);
     }
 
     fn read_clock(&self, state: &mut State) {
@@ -349,7 +342,6 @@ impl State {
         if account.is_dropped && !account.is_in_flight {
             (account.is_dropped, account.is_copied) = (false, false);
             account.timed.clear();
-            account.execution = None;
             // They are taken from the end, and so come in the same order again.
             self.queries.free.extend(account.blocks.drain(..).rev());
             self.free_accounts.push(index);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 use parking_lot::Mutex;
 
-use super::execution::Adjust;
+use super::execution::{Adjust, Timed};
 use super::family::Family;
 use super::queries::{BLOCK, Block};
 use crate::device::RecordedZone;
@@ -30,7 +30,7 @@ struct Commands {
     id: u64,
     dispatches: u32,
     /// Those that have queries, until the first submission moves them to the account.
-    timed: Mutex<Vec<RecordedZone>>,
+    timed: Mutex<Timed>,
     untimed: Vec<(RecordedZone, Loss)>,
     /// How many have queries, and the block that the latest is in.
     queries: u32,

@@ -62,8 +62,9 @@ impl VulkanTimer {
     }
 
     /// Like [`submit`](Self::submit), but `adjust` may add to each zone what was not known when it
-    /// was recorded, such as its regions. It is called when the zone is collected, with the recording's
-    /// position in the list and the dispatch's position in the recording, and must not use the timer.
+    /// was recorded, such as its regions. The kernel stays the same. It is called when the zone is
+    /// collected, with the recording's position in the list and the dispatch's position in the recording,
+    /// and must not use the timer.
     ///
     /// # Safety
     ///

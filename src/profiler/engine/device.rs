@@ -22,10 +22,9 @@ pub(crate) struct DeviceLaunch {
     facts: Facts,
 }
 
-/// What the launches that a thread hands to a device together have in common.
+/// What the launches of one profiler that a thread hands to a device together have in common.
 #[derive(Clone, Copy)]
 pub(crate) struct Submission {
-    recorder: &'static Recorder,
     /// For those that have none of their own.
     region: Option<&'static Region>,
     id: u64,
@@ -69,6 +68,12 @@ impl KernelData {
         is_wanted
     }
 
+    /// Forgets a launch that a [`Submission`] counted, and that has been counted in another way since.
+    #[cfg(feature = "vulkan")]
+    pub(crate) fn withdraw_launch(&self) {
+        self.recorder.ledger().take_back(Loss::Unfinished);
+    }
+
     /// Opens the host zone around the call that enqueues a launch.
     #[inline]
     pub(crate) fn enter_enqueue(&'static self, details: &Details<'_>) -> Entered {
@@ -98,35 +103,18 @@ impl Submission {
             return None;
         }
         ledger.lose_many(Loss::Unfinished, launches);
-        Some(Self {
-            recorder,
-            region,
-            id,
-        })
+        Some(Self { region, id })
     }
 
     /// One of its launches. This is inlined, so that the facts are written once, where the caller keeps it.
     #[inline(always)]
     pub(crate) fn launch(self, kernel: &'static KernelData, details: &Details<'_>) -> DeviceLaunch {
-        let mut region = self.region;
-        // A command buffer may mix the kernels of several profilers.
-        if !std::ptr::eq(kernel.recorder, self.recorder) {
-            std::hint::cold_path();
-            self.leave_out_one();
-            kernel.recorder.ledger().lose(Loss::Unfinished);
-            region = None;
-        }
         DeviceLaunch {
             kernel,
-            region: details.region.or(region),
+            region: details.region.or(self.region),
             id: self.id,
             facts: details.facts,
         }
-    }
-
-    /// Forgets one of its launches, which is counted in another way.
-    pub(crate) fn leave_out_one(self) {
-        self.recorder.ledger().take_back(Loss::Unfinished);
     }
 }
 
