@@ -149,7 +149,7 @@ impl<'a> Zone<'a> {
 
     /// The same launch without its text, so that it can be kept.
     #[inline]
-    pub(crate) fn without_text(self) -> Zone<'static> {
+    pub fn without_text(self) -> Zone<'static> {
         let details = self.details.map(|details| Details {
             facts: details.facts,
             region: details.region,
