@@ -41,6 +41,9 @@
 
 pub mod device;
 pub mod executable;
+#[cfg(feature = "measure")]
+#[doc(hidden)]
+pub mod internal;
 #[cfg(feature = "run")]
 pub mod run;
 pub mod sink;
@@ -51,10 +54,14 @@ mod clock;
 mod docs;
 mod error;
 mod event;
+#[cfg(feature = "measure")]
+mod filter;
 mod live;
 #[cfg(feature = "measure")]
 mod process;
 mod profiler;
+#[cfg(feature = "measure")]
+mod table;
 mod text;
 
 pub use error::SetupError;

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use kernelscope_table::Style;
+use kernelscope::internal::table::Style;
 
 use crate::output::{self, complain};
 use crate::statistics::Choice;

@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 
 use anyhow::{Context, Result};
-use kernelscope_table::{Style, printable};
+use kernelscope::internal::table::{Style, printable};
 
 /// The style of a table on `stream`.
 pub fn style_for(stream: &impl IsTerminal) -> Style {

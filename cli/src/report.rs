@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use itertools::Itertools;
-use kernelscope_table::Style;
+use kernelscope::internal::table::Style;
 
 use crate::output::{self, complain};
 use crate::statistics::{Choice, Run, files_at};

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use kernelscope_table::{Cell, Page, ROWS, Row, Style, top};
+use kernelscope::internal::table::{Cell, Page, ROWS, Row, Style, top};
 
 use super::judge::{Comparison, Finding, Unit};
 use crate::output::counted;

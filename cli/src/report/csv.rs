@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use kernelscope_table::printable;
+use kernelscope::internal::table::printable;
 
 use super::view::View;
 use crate::statistics::{By, Run};

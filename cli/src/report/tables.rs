@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use itertools::Itertools;
 use kernelscope::Counter;
-use kernelscope_table::{Cell, Page, ROWS, Row, SHAPES, Style, outline, top, tree};
+use kernelscope::internal::table::{Cell, Page, ROWS, Row, SHAPES, Style, outline, top, tree};
 
 use super::view::View;
 use crate::output::counted;

@@ -1,6 +1,6 @@
 //! Which rows of a run are shown, and what their shares are of.
 
-use kernelscope_table::whole_of_tree;
+use kernelscope::internal::table::whole_of_tree;
 
 use crate::statistics::{By, Choice, Clock, Run};
 

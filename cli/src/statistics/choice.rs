@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
-use kernelscope_filter::NameFilter;
+use kernelscope::internal::NameFilter;
 
 use super::figures::{Figures, Shape, by_shape, sum_rows};
 use super::run::{Clock, Kernel, Region, Run};

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use kernelscope_table::Timings;
+use kernelscope::internal::table::Timings;
 use serde::{Deserialize, Serialize};
 
 /// The shape of the launches that gave none.

@@ -4,8 +4,8 @@ use std::panic;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::filter::NameFilter;
 use foldhash::HashMap;
-use kernelscope_filter::NameFilter;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::kernel_data::{KernelData, Origin, Role};

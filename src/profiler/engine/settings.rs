@@ -8,7 +8,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use kernelscope_filter::NameFilter;
+use crate::filter::NameFilter;
 
 use super::counters::CounterSets;
 use super::place_filter::PlaceFilter;

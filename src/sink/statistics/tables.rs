@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::{fmt, io};
 
-use kernelscope_table::{
+use crate::table::{
     Cell, Page, ROWS, Row, SHAPES, Style, Timings, outline, top, tree, whole_of_tree,
 };
 

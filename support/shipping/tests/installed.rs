@@ -103,17 +103,11 @@ fn assert_both_work(dir: &Path, name: &str, install: &mut Command, dependency: &
 fn the_packages_are_small_and_work() {
     let dir = tempfile::tempdir().unwrap();
     // What follows builds both, which is more than cargo's own verification does.
-    let names = [
-        "kernelscope-filter",
-        "kernelscope-table",
-        "kernelscope-vulkan-layer",
-        "kernelscope",
-        "kernelscope-cli",
-    ];
+    let names = ["kernelscope-vulkan-layer", "kernelscope", "kernelscope-cli"];
     let packages = names.join(" -p ");
     let package = format!("package --allow-dirty --no-verify -p {packages}");
     succeed(&mut cargo(&checkout(), &package));
-    let [filter, table, layer, library, cli] = names.map(|name| {
+    let [layer, library, cli] = names.map(|name| {
         let package = target().join(format!("package/{name}-{VERSION}.crate"));
         assert!(
             fs::metadata(&package).unwrap().len() < 1 << 20,
@@ -128,10 +122,7 @@ fn the_packages_are_small_and_work() {
         dir.path().join(format!("{name}-{VERSION}"))
     });
     let patch = format!(
-        "[patch.crates-io]\nkernelscope-filter.path = '{}'\nkernelscope-table.path = '{}'\n\
-         kernelscope-vulkan-layer.path = '{}'",
-        filter.display(),
-        table.display(),
+        "[patch.crates-io]\nkernelscope-vulkan-layer.path = '{}'",
         layer.display()
     );
     fs::create_dir(dir.path().join(".cargo")).unwrap();

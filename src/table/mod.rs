@@ -1,7 +1,5 @@
 //! Lays out the tables that kernelscope and its command print, so that both look the same.
 //!
-//! This crate serves those two alone, and promises nothing to other users.
-//!
 //! A table is a heading and an iterator of [`Row`]s. [`Page`] goes over the rows once to measure
 //! them and once to write them, so a table of 400,000 kernels is never held in memory.
 

@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use crate::cell::Cell;
-use crate::row::Row;
+use super::cell::Cell;
+use super::row::Row;
 
 /// A terminal shows this many rows of a table.
 pub const ROWS: usize = 20;

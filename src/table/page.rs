@@ -4,11 +4,11 @@ use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::cell::Cell;
-use crate::markdown;
-use crate::names::short_forms;
-use crate::row::Row;
-use crate::text::{printable, shortened};
+use super::cell::Cell;
+use super::markdown;
+use super::names::short_forms;
+use super::row::Row;
+use super::text::{printable, shortened};
 
 const GAP: usize = 2;
 

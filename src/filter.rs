@@ -1,7 +1,5 @@
 //! Chooses kernels by name, so that the profiler's `FILTER` and the command's `--filter` have one set
 //! of rules.
-//!
-//! This crate serves those two alone, and promises nothing to other users.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::text::printable;
+use super::text::printable;
 
 /// The width of a bar, and of a sparkline.
 const PICTURE: usize = 8;
@@ -38,12 +38,12 @@ pub enum Cell<'a> {
 
 impl Cell<'_> {
     /// Whether only a terminal shows it.
-    pub(crate) fn is_picture(&self) -> bool {
+    pub(super) fn is_picture(&self) -> bool {
         matches!(self, Self::Bar(_) | Self::Sparkline(_))
     }
 
     /// Adds `other` to a sum, which begins empty, and stays so if such cells do not add up.
-    pub(crate) fn add(&mut self, other: Self) {
+    pub(super) fn add(&mut self, other: Self) {
         match (self, other) {
             (Self::Count(sum), Self::Count(more)) | (Self::Total(sum), Self::Total(more)) => {
                 *sum = sum.saturating_add(more);

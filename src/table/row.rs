@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::cell::Cell;
+use super::cell::Cell;
 
 /// A name, and a cell under each heading. All rows of a table have the same headings.
 #[derive(Clone, Debug, Default)]
@@ -29,7 +29,7 @@ impl<'a> Row<'a> {
     }
 
     /// The same row, as a part of the one called `parent`.
-    pub(crate) fn under(self, parent: &str) -> Self {
+    pub(super) fn under(self, parent: &str) -> Self {
         Self {
             name: format!("{parent} [{}]", self.name),
             nested: Some((1, self.name)),

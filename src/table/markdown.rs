@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-pub(crate) fn row(
+pub(super) fn row(
     out: &mut dyn Write,
     name: &str,
     cells: impl Iterator<Item: Display>,
@@ -16,7 +16,7 @@ pub(crate) fn row(
 }
 
 /// One line of `text`, such that none of it is taken for markup or HTML.
-pub(crate) fn escaped(text: &str) -> String {
+pub(super) fn escaped(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
         let is_in_a_word = || {

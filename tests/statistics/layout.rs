@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use kernelscope_table::{Page, ROWS, Row, Style, Timings, top};
+use kernelscope::internal::table::{Page, ROWS, Row, Style, Timings, top};
 use unicode_width::UnicodeWidthStr;
 
 fn row(name: &str, share: f64) -> Row<'static> {

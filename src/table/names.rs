@@ -5,14 +5,14 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::text::shortened;
+use super::text::shortened;
 
 /// The width of `#` and a hash.
 const MARK: usize = 7;
 
 /// A short form for each of `names` that is wider than `room`. A name loses its middle. Those that
 /// then look alike begin where they differ, and failing that, they end in a hash.
-pub(crate) fn short_forms(
+pub(super) fn short_forms(
     names: impl Iterator<Item = String>,
     room: usize,
 ) -> HashMap<String, String> {
