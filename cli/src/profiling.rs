@@ -44,6 +44,9 @@ pub struct Profiling {
     /// Wait this long for a Tracy viewer before the first zone
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
     pub wait: Option<String>,
+    /// Let this user's Tracy viewer connect too: a name, a user id, or * for anyone
+    #[arg(long, value_name = "USER")]
+    tracy_user: Option<String>,
     /// How many zones to keep for a viewer that has not connected yet
     #[arg(long, value_name = "ZONES", allow_negative_numbers = true)]
     backlog: Option<String>,
@@ -54,7 +57,7 @@ pub struct Profiling {
 
 impl Profiling {
     /// Each option but `source_dir`, with its flag's value.
-    fn flags(&self) -> [(&'static str, Option<&OsStr>); 12] {
+    fn flags(&self) -> [(&'static str, Option<&OsStr>); 13] {
         fn text(flag: &Option<impl AsRef<OsStr>>) -> Option<&OsStr> {
             flag.as_ref().map(AsRef::as_ref)
         }
@@ -69,6 +72,7 @@ impl Profiling {
             ("stats", text(&self.stats)),
             ("trace", text(&self.trace)),
             ("wait", text(&self.wait)),
+            ("tracy_user", text(&self.tracy_user)),
             ("backlog", text(&self.backlog)),
             ("cache_dir", text(&self.cache_dir)),
         ]

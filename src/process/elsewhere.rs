@@ -40,6 +40,10 @@ pub(crate) fn open_files_limit() -> usize {
     usize::MAX
 }
 
+pub(super) fn user_id(_name: &str) -> Option<u32> {
+    None
+}
+
 pub(crate) fn is_orphan() -> bool {
     false
 }

@@ -3,12 +3,14 @@
 mod fork;
 #[cfg_attr(not(unix), path = "elsewhere.rs")]
 mod unix;
+mod user;
 
 use std::io::{self, Write};
 use std::thread::JoinHandle;
 
 pub(crate) use fork::{Inherited, PerProcess, generation};
 pub(crate) use unix::*;
+pub(crate) use user::User;
 
 /// The name of the program's file. Its arguments can hold secrets, so no output has them.
 pub(crate) fn program_name() -> String {

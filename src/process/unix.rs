@@ -150,6 +150,20 @@ pub(crate) fn open_files_limit() -> usize {
     limit.rlim_cur.try_into().unwrap_or(usize::MAX)
 }
 
+/// The id of the user called `name`.
+pub(super) fn user_id(name: &str) -> Option<u32> {
+    let name = std::ffi::CString::new(name).ok()?;
+    let (mut entry, mut found) = (MaybeUninit::uninit(), std::ptr::null_mut());
+    let mut strings = vec![0; 1 << 16];
+    let (to, size) = (strings.as_mut_ptr(), strings.len());
+    // SAFETY: the call writes one entry and at most `size` bytes of strings, and leaves `found` null
+    // unless it has filled the entry in.
+    unsafe {
+        libc::getpwnam_r(name.as_ptr(), entry.as_mut_ptr(), to, size, &mut found);
+        found.as_ref().map(|entry| entry.pw_uid)
+    }
+}
+
 /// The process that made the latest fork.
 static FORKER: AtomicU32 = AtomicU32::new(0);
 

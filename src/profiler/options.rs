@@ -13,7 +13,7 @@ use crate::sink::Sink;
 
 pub(super) const PREFIX: &str = "KERNELSCOPE_";
 
-pub(super) const NAMES: [&str; 15] = [
+pub(super) const NAMES: [&str; 16] = [
     "FILTER",
     "DEVICE_ORDINAL",
     "QUEUE",
@@ -26,6 +26,7 @@ pub(super) const NAMES: [&str; 15] = [
     "STATS",
     "TRACE",
     "TRACY",
+    "TRACY_USER",
     "WAIT",
     "BACKLOG",
     "CACHE_DIR",
@@ -196,9 +197,16 @@ impl Options {
         self.set("TRACE", path.as_ref())
     }
 
-    /// Whether Tracy gets anything, where it is built. The default is that it does.
+    /// Whether Tracy gets anything, where it is built. The default is that it does. While no profiler
+    /// of the process has it on, every viewer is refused.
     pub fn tracy(self, is_on: bool) -> Self {
         self.set("TRACY", if is_on { "on" } else { "off" })
+    }
+
+    /// Lets a further user's Tracy viewer connect, and so read the process's memory: a name, a user id,
+    /// or `*` for anyone. The program's own user, root and the user of `sudo` always can.
+    pub fn tracy_user(self, user: &str) -> Self {
+        self.set("TRACY_USER", user)
     }
 
     /// Waits this long at most, at set-up, for a Tracy viewer to connect.

@@ -76,3 +76,7 @@ impl Tracy {
         None
     }
 }
+
+pub(crate) fn set_access(_wants_tracy: bool, _guest: Option<crate::process::User>) {}
+
+pub(crate) fn warn_through(_: impl Fn(&str)) {}

@@ -39,6 +39,7 @@ fn a_bad_value_names_the_option_and_what_it_accepts() {
         ("TRACE", "/dev/full", "No space left"),
         ("FRAMES", "5", "such as `5..`"),
         ("FRAMES", "8..5", "range of frames"),
+        ("TRACY_USER", "no such user", "is no user of this machine"),
         ("TRACY", "maybe", "neither `on` nor `off`"),
         ("WAIT", "NaN", "number of seconds"),
         ("WAIT", "-2", "number of seconds"),

@@ -76,6 +76,7 @@ impl Engine {
     }
 
     fn build(settings: Settings, files: Files) -> &'static Self {
+        tracy::set_access(settings.wants_tracy, settings.tracy_user);
         // Tracy starts before our clock does, since it cannot show an earlier time.
         let tracy = settings
             .wants_tracy
@@ -111,6 +112,7 @@ impl Engine {
         }));
         recorder.run.get_or_init(|| Run::new(files));
         recorder.run();
+        tracy::warn_through(|warning| recorder.warnings.add(warning));
         Box::leak(Box::new(Self {
             recorder,
             catalog: Catalog {

@@ -14,6 +14,7 @@ use super::counters::CounterSets;
 use super::place_filter::PlaceFilter;
 use super::source_dir::SourceDirs;
 use crate::error::SetupError;
+use crate::process::User;
 use crate::profiler::options::{Given, NAMES, PREFIX};
 use crate::sink::Sink;
 use crate::sink::files::{Destination, Destinations};
@@ -33,6 +34,7 @@ pub(super) struct Settings {
     pub(super) destinations: Destinations,
     pub(super) sinks: Vec<Arc<dyn Sink>>,
     pub(super) wants_tracy: bool,
+    pub(super) tracy_user: Option<User>,
     pub(super) wait: Duration,
     pub(super) backlog: u64,
     pub(super) cache_dir: Option<PathBuf>,
@@ -86,6 +88,7 @@ impl Settings {
             },
             sinks: given.sinks.clone(),
             wants_tracy: check.text("TRACY", switch).unwrap_or(true),
+            tracy_user: check.text("TRACY_USER", User::parse),
             wait: check.text("WAIT", seconds).unwrap_or_default(),
             backlog: (check.text("BACKLOG", whole_number)).unwrap_or(DEFAULT_BACKLOG),
             cache_dir: check.value("CACHE_DIR", absolute),

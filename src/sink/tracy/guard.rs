@@ -1,21 +1,27 @@
-//! Keeps Tracy from harming the program.
+//! Keeps Tracy from harming the program, and keeps other users from connecting to it.
 //!
 //! Tracy starts threads and opens sockets before `main`, and is destroyed at exit under the program's
 //! running threads. Its queue is built at `.init_array` priority 103 and its profiler at 105, so the
 //! hooks at 100, 104 and 106 enclose them. Exit handlers run in the reverse order:
 //! [`before_destruction`], the profiler's destructor, [`between_destructors`], the queue's destructor.
 
+mod access;
+mod intercept;
+mod kernel_files;
+mod peer;
+mod sockets;
+
 use std::ffi::{c_int, c_void};
-use std::os::fd::RawFd;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use once_cell::sync::{Lazy, OnceCell};
+use once_cell::sync::Lazy;
 use parking_lot::Mutex;
 use tracy_client::Client;
 
-use super::sockets::{self, Listener, Viewer};
+pub(super) use self::access::greet_viewer;
+pub(crate) use self::access::{set_access, warn_through};
 use super::state::{SENDERS, State, is_connected};
 use crate::process::{self, BlockedSignals};
 
@@ -29,13 +35,11 @@ const CLEAR_POLLS: u32 = 3;
 const MAX_SILENCE: Duration = Duration::from_secs(5);
 const MAX_FAREWELL: Duration = Duration::from_secs(7);
 
-/// The descriptors that were open before Tracy started, and so are not its own.
-static FOREIGN: OnceCell<Vec<RawFd>> = OnceCell::new();
+/// The kernel's files that the program had open before Tracy started.
+static PROGRAMS_FILES: Mutex<kernel_files::Open> = Mutex::new(Vec::new());
 static BLOCKED: Mutex<Option<BlockedSignals>> = Mutex::new(None);
 static IS_MANUAL: AtomicBool = AtomicBool::new(false);
 static GUARDED: Once = Once::new();
-static LISTENER: OnceCell<Listener> = OnceCell::new();
-static VIEWER: Mutex<Option<Viewer>> = Mutex::new(None);
 
 macro_rules! hook {
     ($section:literal, $function:ident) => {
@@ -54,14 +58,16 @@ hook!(".init_array.00106", after_construction);
 
 /// Tracy's threads inherit the mask, and so never take a signal that the program waits for.
 extern "C" fn before_construction() {
-    FOREIGN.get_or_init(sockets::open_descriptors);
     IS_MANUAL.store(!Client::is_running(), SeqCst);
+    intercept::prepare();
+    access::prepare(has_manual_lifetime());
     *BLOCKED.lock() = Some(BlockedSignals::asynchronous());
 }
 
 extern "C" fn between_constructors() {
     if !has_manual_lifetime() {
         on_exit(between_destructors);
+        before_start();
     }
 }
 
@@ -73,6 +79,12 @@ extern "C" fn after_construction() {
     *BLOCKED.lock() = None;
 }
 
+/// From here to the end of [`start_tracy`], what this thread opens is Tracy's.
+fn before_start() {
+    *PROGRAMS_FILES.lock() = kernel_files::open();
+    intercept::set_starting_tracy(true);
+}
+
 /// Whether the program starts and stops Tracy itself, as with the feature `manual-lifetime`.
 pub(super) fn has_manual_lifetime() -> bool {
     IS_MANUAL.load(SeqCst)
@@ -80,7 +92,7 @@ pub(super) fn has_manual_lifetime() -> bool {
 
 /// Whether Tracy can be called. A program that stops it does not tell us, but its socket closes.
 pub(super) fn is_tracy_running() -> bool {
-    !has_manual_lifetime() || LISTENER.get().is_some_and(Listener::is_open)
+    !has_manual_lifetime() || sockets::is_listening()
 }
 
 /// Starts Tracy if it is not running, keeps its descriptors from other programs, and watches it.
@@ -90,41 +102,31 @@ pub(super) fn start_tracy() {
     }
     GUARDED.call_once(|| {
         let _blocked = BlockedSignals::asynchronous();
+        if has_manual_lifetime() {
+            before_start();
+        }
         Client::start();
         // With `delayed-init`, any call starts it.
         is_connected();
+        intercept::set_starting_tracy(false);
         process::stay_loaded();
         process::on_fork(None, None, Some(in_child));
-        let foreign = FOREIGN.get_or_init(Vec::new);
-        let listener = Listener::wait_for(foreign);
-        sockets::hide_helpers(foreign);
-        if let Some(listener) = listener {
-            LISTENER.get_or_init(|| listener);
+        let is_listening = sockets::wait_for_listener();
+        kernel_files::hide(&PROGRAMS_FILES.lock());
+        if is_listening {
             // Without the thread Tracy still works, only unwatched.
             let _ = process::spawn("kernelscope-tcp", watch);
         }
     });
 }
 
-/// Finds the socket of a viewer that has just connected, and keeps it from other programs.
-pub(super) fn greet_viewer() {
-    let mut viewer = VIEWER.lock();
-    if !viewer.as_ref().is_some_and(Viewer::is_open) {
-        *viewer = LISTENER.get().and_then(Listener::find_viewer);
-    }
-}
-
 /// Tells the gate when the viewer falls behind or catches up, and cuts it off if it holds up the exit.
 fn watch() {
     let (mut clear_polls, mut closed_at) = (0, None);
     while is_tracy_running() {
-        // A manual Tracy may be freed at any moment, so only a launch asks it.
-        if !has_manual_lifetime() && is_connected() {
-            greet_viewer();
-        }
         let state = State::get();
         let mut period = IDLE_POLL_PERIOD;
-        if let Some(viewer) = VIEWER.lock().as_ref().filter(|viewer| viewer.is_open()) {
+        sockets::with_viewer(|viewer| {
             period = POLL_PERIOD;
             clear_polls = if viewer.is_clear() {
                 clear_polls + 1
@@ -144,7 +146,7 @@ fn watch() {
                 }
                 _ => {}
             }
-        }
+        });
         std::thread::sleep(period);
     }
 }
@@ -174,10 +176,11 @@ pub(super) fn release_thread() {
     }
 }
 
-/// A forked child leaves here, since the destructor would join threads that it does not have.
+/// A forked child leaves here, since the destructor would join threads that it does not have. So
+/// does a program that refuses every viewer, if `TRACY_NO_EXIT` would make it wait for one.
 extern "C" fn before_destruction(status: c_int, _: *mut c_void) {
     State::Closed.enter();
-    if State::Forked.is_current() {
+    if State::Forked.is_current() || access::would_hang_at_exit() {
         leave(status);
     }
 }

@@ -7,7 +7,11 @@ mod excerpt;
 mod gate;
 mod gpu;
 #[cfg_attr(
-    not(all(target_os = "linux", target_env = "gnu")),
+    not(all(
+        target_os = "linux",
+        target_env = "gnu",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )),
     path = "no_guard.rs"
 )]
 mod guard;
@@ -15,14 +19,13 @@ mod host;
 mod location;
 mod notices;
 mod program_path;
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-mod sockets;
 mod sources;
 mod state;
 mod version;
 
 pub(crate) use gate::{Pass, Tracy};
 pub(crate) use gpu::GpuTrack;
+pub(crate) use guard::{set_access, warn_through};
 pub(crate) use host::HostZone;
 pub(crate) use location::Location;
 pub(crate) use notices::MemoryPlot;

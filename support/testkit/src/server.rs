@@ -46,11 +46,21 @@ pub struct Server {
 impl Server {
     /// Starts `$TRACY_CAPTURE`, which connects to `port` and saves to `file`.
     pub fn start(port: &Port, file: &Path) -> Self {
+        Self::start_with(Self::command(), port, file)
+    }
+
+    /// The command that runs `$TRACY_CAPTURE`.
+    pub fn command() -> Command {
         let program = std::env::var_os("TRACY_CAPTURE")
             .expect("TRACY_CAPTURE must name Tracy 0.15.0's capture server; scripts/test sets it");
+        Command::new(program)
+    }
+
+    /// As [`start`](Self::start), with a command that the test has prepared.
+    pub fn start_with(mut command: Command, port: &Port, file: &Path) -> Self {
         let log = file.with_extension("log");
         let output = File::create(&log).unwrap();
-        let process = Command::new(&program)
+        let process = command
             .args([
                 "-a",
                 "127.0.0.1",
@@ -64,7 +74,7 @@ impl Server {
             .stderr(output.try_clone().unwrap())
             .stdout(output)
             .spawn()
-            .unwrap_or_else(|error| panic!("cannot start {}: {error}", program.display()));
+            .unwrap_or_else(|error| panic!("cannot start {command:?}: {error}"));
         Self {
             process,
             file: file.to_owned(),
@@ -81,6 +91,17 @@ impl Server {
         let kill = format!("kill -{name} {}", self.process.id());
         let status = Command::new("sh").args(["-c", &kill]).status().unwrap();
         assert!(status.success());
+    }
+
+    /// Checks that the program hangs up on the server, which then ends and saves nothing.
+    #[track_caller]
+    pub fn assert_refused(mut self) {
+        let status = wait(&mut self.process, Duration::from_secs(120), || {});
+        let log = fs::read_to_string(&self.log).unwrap();
+        assert!(
+            status.is_some() && log.contains("disconnected") && !self.file.exists(),
+            "the Tracy server ended with {status:?}:\n{log}"
+        );
     }
 
     /// Waits for the server to save, and reads the capture. Panics if it crashed or gave up.

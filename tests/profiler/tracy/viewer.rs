@@ -163,24 +163,24 @@ fn long_names_that_differ_anywhere_stay_distinct() {
 }
 
 #[test]
-fn with_tracy_off_the_viewer_gets_nothing_and_no_advice_is_given() {
-    let run = Scenario::new().env("KERNELSCOPE_TRACY", "off").run(|| {
-        let profiler = profiler(Options::new().keep_statistics());
-        let kernel = profiler
-            .load("m", &one_kernel("k", "k.rs", 1, ""))
-            .by_name("k");
-        kernel.zone().run(|| profiler.frame());
-        assert_eq!(
-            (
-                profiler.finish().recorded(),
-                profiler.finish().not_in_tracy()
-            ),
-            (1, 0)
-        );
-    });
-    assert_eq!(
-        (run.capture.zones.len(), run.capture.frames, &*run.stderr),
-        (0, 0, "")
-    );
+fn with_tracy_off_no_source_is_published_and_no_advice_is_given() {
+    let run = Scenario::new()
+        .without_server()
+        .env("KERNELSCOPE_TRACY", "off")
+        .run(|| {
+            let profiler = profiler(Options::new().keep_statistics());
+            let kernel = profiler
+                .load("m", &one_kernel("k", "k.rs", 1, ""))
+                .by_name("k");
+            kernel.zone().run(|| profiler.frame());
+            assert_eq!(
+                (
+                    profiler.finish().recorded(),
+                    profiler.finish().not_in_tracy()
+                ),
+                (1, 0)
+            );
+        });
+    assert_eq!(run.stderr, "");
     assert!(!run.dir().join("cache").exists());
 }
