@@ -35,7 +35,12 @@ pub(crate) fn now_ns() -> u64 {
     ((u128::from(source.raw().saturating_sub(*zero)) * u128::from(*tick)) >> 32) as u64
 }
 
-/// What `read` gives at one instant, that instant, and by how much the two may be apart.
+/// A caller's time on our clock, in nanoseconds, and at most [`LIMIT`].
+pub(crate) fn ns_of(time: Duration) -> u64 {
+    time.as_nanos().min(LIMIT as u128) as u64
+}
+
+/// Reads a clock and [`Instant`] at one moment. Gives both, and how far apart they may have been read.
 fn beside_instant(read: impl Fn() -> u64) -> (u64, Instant, u64) {
     // The quickest of a few tries is one that was not interrupted.
     let tries = [(); 8].map(|()| (read(), Instant::now(), read()));
@@ -66,16 +71,8 @@ impl Anchor {
         })
     }
 
-    /// Where `instant` lies on our clock, judged by its age. The anchor stays as it is for one that is
-    /// still to come, as in a simulation.
-    pub(crate) fn convert(&mut self, instant: Instant) -> i64 {
-        if instant <= Instant::now() {
-            *self = Self::current();
-        }
-        self.ns_at(instant)
-    }
-
-    fn ns_at(self, instant: Instant) -> i64 {
+    /// Where `instant` lies on our clock.
+    pub(crate) fn ns_at(self, instant: Instant) -> i64 {
         let between = |from, to: Instant| {
             let ns = to.saturating_duration_since(from).as_nanos();
             ns.min(LIMIT as u128) as i64

@@ -16,7 +16,7 @@ pub use kinds::{Clock, Counter, DeviceApi, Loss};
 
 pub(crate) use facts::{Details, Facts, MAX_TEXT, Place, Shape, Work};
 pub(crate) use kinds::CounterValues;
-pub(crate) use subjects::{KernelInfo, Queue, Region, Track};
+pub(crate) use subjects::{KernelInfo, Lane, Queue, Region};
 pub(crate) use tally::Tally;
 
 /// One finished stretch of time: a launch on one clock, or one visit to a region.
@@ -26,7 +26,7 @@ pub(crate) struct Event<'a> {
     /// The innermost region that was open at the launch. For a region's own event, that region.
     pub(crate) region: Option<&'static Region>,
     pub(crate) facts: &'a Facts,
-    pub(crate) track: &'a Track,
+    pub(crate) lane: &'a Lane,
     pub(crate) clock: Clock,
     pub(crate) start_ns: u64,
     pub(crate) duration_ns: u64,
@@ -34,8 +34,8 @@ pub(crate) struct Event<'a> {
     /// time, without the launches nested in it. On a device it is the part that overlaps no earlier
     /// interval of the queue, so that its sum is the queue's busy time.
     pub(crate) own_ns: u64,
-    /// Shared by a device interval and the host zone that launched or submitted it, or else 0.
-    pub(crate) launch_id: u64,
+    /// The number that ties a host call to the device's launches that came from it, or else 0.
+    pub(crate) call: u64,
     pub(crate) text: &'a str,
     pub(crate) counters: Option<&'a CounterValues>,
 }
@@ -77,12 +77,12 @@ impl<'a> Interval<'a> {
 
     /// The name of the thread or queue.
     pub fn track(&self) -> &'a str {
-        &self.0.track.name
+        &self.0.lane.name
     }
 
     /// Tells tracks of the same name apart. It is unique in the process.
     pub fn track_id(&self) -> u64 {
-        self.0.track.id
+        self.0.lane.id
     }
 
     /// When it began, on the host's clock, counted from the set-up of the process's first profiler.

@@ -24,7 +24,7 @@
 //!
 //! Loading does the work: it copies names and locations, publishes the sources and matches the
 //! filter. A launch then costs about as much as reading the clock twice. For the time that a kernel
-//! takes on a GPU, see [`device`].
+//! takes on a GPU, see [`device`]. For work that something else has timed, see [`past`].
 //!
 //! # Features
 //!
@@ -44,6 +44,7 @@ pub mod executable;
 #[cfg(feature = "measure")]
 #[doc(hidden)]
 pub mod internal;
+pub mod past;
 #[cfg(feature = "run")]
 pub mod run;
 pub mod sink;
@@ -68,5 +69,6 @@ pub use error::SetupError;
 pub use event::{Clock, Counter, Loss};
 pub use live::ENABLED;
 pub use profiler::{
-    FinishGuard, Kernel, Kernels, Memory, Options, Profiler, Report, Zone, ZoneGuard, global,
+    FinishGuard, Kernel, Kernels, Memory, Options, Profiler, Report, Submission, Zone, ZoneGuard,
+    global,
 };

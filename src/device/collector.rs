@@ -1,52 +1,39 @@
 //! What a timeline does when it measures: it dates launches, gathers them, and has them placed.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::placement::{Completed, DeviceClock, Present, Raw, Resolver};
-use crate::clock;
+use super::host_clock::HostClock;
+use super::placement::{Completed, DeviceClock, Resolver};
 use crate::event::Queue;
-use crate::profiler::engine::{DeviceLaunch, Entered, Flush, Submission};
+use crate::profiler::engine::{Entered, Flush, Late, SubmissionData, host};
 use crate::profiler::{Profiler, Zone};
 
 /// A launch that finds this many waiting flushes them.
 const MAX_WAITING: usize = 4096;
 
-/// A reading further than a day from the present would put zones past the end of Tracy's timeline.
-const MAX_READING_DISTANCE_NS: u64 = 24 * 3600 * 1_000_000_000;
+/// A reading is believed if its age lies in this range: up to a day, and from the future only by what
+/// converting its instant can explain.
+const READING_AGES_NS: std::ops::Range<i64> = -1_000_000..24 * 3600 * 1_000_000_000;
 
 /// An interval is drawn after the start of its host zone, but is moved by no more than this to get there.
 /// CUDA's first event precedes the host zone, by a long time if the thread was preempted in between.
-const MAX_DELAY_NS: i64 = 1_000_000;
+const MAX_DELAY_NS: u64 = 1_000_000;
 
 pub(super) struct Collector {
     name: String,
     /// The device's ordinal and the queue's number.
     place: (u32, u32),
-    /// The host time of the last reading. No launch is taken to be earlier.
-    last_reading_ns: AtomicI64,
-    /// A flush swaps this for an empty batch, so that `complete` does not wait for the outputs.
+    pub(super) host_clock: HostClock,
+    /// A flush swaps this for an empty list, so that `complete` does not wait for the outputs.
     waiting: Mutex<Vec<Completed>>,
     resolver: Mutex<Resolver>,
     has_warned: AtomicBool,
     /// Dropped last, so that a profiler finishes only after its timelines have flushed.
     profiler: Profiler,
-}
-
-/// A launch that has been submitted.
-pub(super) struct Submitted {
-    pub(super) launch: DeviceLaunch,
-    at: Present,
-}
-
-/// A submission, and its time.
-#[derive(Clone, Copy)]
-pub(super) struct Dated {
-    submission: Submission,
-    at: Present,
 }
 
 impl Collector {
@@ -59,7 +46,7 @@ impl Collector {
         let collector = Arc::new(Self {
             name: queue.name.clone(),
             place,
-            last_reading_ns: AtomicI64::new(0),
+            host_clock: HostClock::default(),
             waiting: Mutex::new(Vec::with_capacity(MAX_WAITING)),
             resolver: Mutex::new(Resolver::new(queue, clock, MAX_WAITING)),
             has_warned: AtomicBool::new(false),
@@ -70,16 +57,14 @@ impl Collector {
     }
 
     pub(super) fn calibrate(&self, ticks: u64, at: Instant) {
-        let device_clock = &mut self.resolver.lock().clock;
-        let host_ns = device_clock.anchor.convert(at);
-        if host_ns.abs_diff(clock::now_ns().cast_signed()) <= MAX_READING_DISTANCE_NS {
-            device_clock.calibrate(ticks, host_ns);
-            self.last_reading_ns.store(host_ns, Relaxed);
+        let host_ns = self.host_clock.ns_at(at);
+        if READING_AGES_NS.contains(&(self.host_clock.now_ns().cast_signed() - host_ns)) {
+            self.resolver.lock().clock.calibrate(ticks, host_ns);
         }
     }
 
     #[inline]
-    pub(super) fn on_queue<'a>(&self, zone: Zone<'a>) -> Zone<'a> {
+    fn on_queue<'a>(&self, zone: Zone<'a>) -> Zone<'a> {
         zone.on(self.place.0, self.place.1)
     }
 
@@ -87,78 +72,46 @@ impl Collector {
     pub(super) fn wants(&self, zone: Zone<'_>) -> bool {
         let zone = self.on_queue(zone);
         let (kernel, details) = zone.parts();
-        kernel.wants(details)
+        kernel.wants(&details.facts.place)
     }
 
+    /// Counts a launch of the `given` submission, or else of one that this thread makes now.
     #[inline(always)]
-    pub(super) fn submit(&self, zone: Zone<'_>) -> Option<Submitted> {
+    pub(super) fn submit(&self, zone: Zone<'_>, given: Option<SubmissionData>) -> Option<Late> {
         let zone = self.on_queue(zone);
         let (kernel, details) = zone.parts();
-        if !kernel.admits(details) {
+        if !kernel.admits(&details.facts.place) {
             return None;
         }
-        let Dated { submission, at } = self.submit_many(zone, 1)?;
-        let launch = submission.launch(kernel, details);
-        Some(Submitted { launch, at })
-    }
-
-    /// Submits `first` and the launches of its profiler that follow, before anything else is known of them.
-    #[inline(always)]
-    pub(super) fn submit_many(&self, first: Zone<'_>, launches: u64) -> Option<Dated> {
-        let submission = Submission::begin(first.parts().0.recorder, launches)?;
-        let real_ns = clock::now_ns().cast_signed();
-        let ns = real_ns.max(self.last_reading_ns.load(Relaxed));
-        let at = Present { real_ns, ns };
-        Some(Dated { submission, at })
-    }
-
-    /// One of the launches that [`submit_many`](Self::submit_many) counted, unless it is filtered out.
-    #[cfg(feature = "vulkan")]
-    #[inline(always)]
-    pub(super) fn take_one(
-        &self,
-        Dated { submission, at }: Dated,
-        zone: Zone<'_>,
-    ) -> Option<Submitted> {
-        let zone = self.on_queue(zone);
-        let (kernel, details) = zone.parts();
-        if !kernel.admits(details) {
-            kernel.withdraw_launch();
-            return None;
-        }
-        let launch = submission.launch(kernel, details);
-        Some(Submitted { launch, at })
+        let here = || SubmissionData::here(kernel.recorder, self.host_clock.now_ns());
+        let launch = Late::new(kernel, details, given.unwrap_or_else(here));
+        launch.expect().then_some(launch)
     }
 
     /// Opens the host zone around the call that enqueues a launch, which may have been submitted already.
     #[inline]
-    pub(super) fn enter(&self, zone: Zone<'_>, submitted: Option<&mut Submitted>) -> Entered {
+    pub(super) fn enter(&self, zone: Zone<'_>, submitted: Option<&mut Late>) -> Entered {
         let zone = self.on_queue(zone);
         let (kernel, details) = zone.parts();
-        let entered = kernel.enter_enqueue(details);
-        if let Some(Submitted { launch, at }) = submitted
-            && let Some(start_ns) = launch.tie_to_open_zone()
+        let entered = host::enter_enqueue(kernel, details);
+        if let Some(Late { submission, .. }) = submitted
+            && let Some(start_ns) = submission.tie_to_open_zone()
         {
-            at.ns = (start_ns.cast_signed()).clamp(at.ns, at.ns + MAX_DELAY_NS);
+            submission.at_ns = start_ns.clamp(submission.at_ns, submission.at_ns + MAX_DELAY_NS);
         }
         entered
     }
 
     #[inline(always)]
-    pub(super) fn complete(&self, submitted: Submitted, ticks: [u64; 2], invocations: Option<u64>) {
+    pub(super) fn complete(&self, launch: Late, ticks: [u64; 2], invocations: Option<u64>) {
         let mut waiting = self.waiting.lock();
         while waiting.len() == MAX_WAITING {
             parking_lot::MutexGuard::unlocked(&mut waiting, || self.flush());
         }
         // Unlike `push`, this writes the large launch straight into its place.
-        let ([start, end], launched) = (ticks, submitted.at);
         waiting.extend(std::iter::once_with(|| Completed {
-            launch: submitted.launch,
-            raw: Raw {
-                start,
-                end,
-                launched,
-            },
+            launch,
+            ticks,
             invocations,
         }));
     }
@@ -167,10 +120,13 @@ impl Collector {
 impl Flush for Collector {
     fn flush(&self) {
         let mut resolver = self.resolver.lock();
-        std::mem::swap(&mut resolver.batch, &mut self.waiting.lock());
-        if !resolver.batch.is_empty() && !resolver.resolve() && !self.has_warned.swap(true, Relaxed)
-        {
-            self.profiler.recorder().warnings.add(format_args!(
+        std::mem::swap(&mut resolver.completed, &mut self.waiting.lock());
+        if resolver.completed.is_empty() {
+            return;
+        }
+        let are_aligned = resolver.resolve(self.host_clock.now_ns().cast_signed());
+        if !are_aligned && !self.has_warned.swap(true, Relaxed) {
+            self.profiler.warn(format_args!(
                 "{}: the readings of the device's clock cannot place some launches, so those are \
                  drawn at their launch and counted as unaligned; their durations are as measured",
                 self.name

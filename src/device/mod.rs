@@ -12,8 +12,13 @@ pub mod vulkan;
 #[cfg(feature = "measure")]
 mod collector;
 #[cfg(feature = "measure")]
+mod host_clock;
+#[cfg(feature = "measure")]
 mod placement;
 mod recorded;
+#[cfg(feature = "measure")]
+#[doc(hidden)]
+pub mod ticks;
 mod timeline;
 
 pub use crate::event::DeviceApi;

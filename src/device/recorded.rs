@@ -1,9 +1,5 @@
 //! A launch that waits in a command buffer.
 
-#![cfg_attr(not(feature = "measure"), allow(unused_variables))]
-
-#[cfg(feature = "vulkan")]
-use crate::live::live;
 use crate::profiler::Zone;
 
 /// A [`Zone`] to keep from when its commands are recorded until they are submitted, which may be on
@@ -23,7 +19,7 @@ pub struct RecordedZone(Zone<'static>);
 
 // SAFETY: only its text binds a zone to a thread, and `new` takes that out.
 unsafe impl Send for RecordedZone {}
-// SAFETY: as above.
+// SAFETY: without its text, a zone holds only numbers and references to what threads share.
 unsafe impl Sync for RecordedZone {}
 
 impl RecordedZone {
@@ -31,15 +27,6 @@ impl RecordedZone {
     #[inline]
     pub fn new<'a>(zone: impl Into<Zone<'a>>) -> Self {
         Self(zone.into().in_open_regions().without_text())
-    }
-
-    #[cfg(feature = "vulkan")]
-    #[inline]
-    pub(super) fn shares_profiler_with(&self, other: &Self) -> bool {
-        live!(std::ptr::eq(
-            self.0.parts().0.recorder,
-            other.0.parts().0.recorder
-        ))
     }
 }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use std::time::Instant;
 
 #[cfg(feature = "measure")]
-use super::collector::{Collector, Submitted};
+use super::collector::Collector;
 #[cfg(feature = "measure")]
 use super::placement::DeviceClock;
 use crate::error::SetupError;
@@ -15,14 +15,14 @@ use crate::event::Queue;
 use crate::event::{DeviceApi, Loss};
 use crate::live::{ENABLED, live, state, unwind_safe};
 #[cfg(feature = "measure")]
-use crate::profiler::engine::Flush;
-use crate::profiler::{Profiler, Zone};
+use crate::profiler::engine::{Flush, Late};
+use crate::profiler::{Profiler, Submission, Zone};
 
 /// Turns one queue's raw device timestamps into GPU zones. It serves any API that can write a
 /// timestamp before and after a kernel.
 ///
 /// It unwraps narrow counters, follows drift, orders intervals, and moves overlapping ones to a
-/// further track. Durations that cannot be true are counted as a [`Loss`], and never drawn. Clones
+/// further lane. Durations that cannot be true are counted as a [`Loss`], and never drawn. Clones
 /// share everything, and no method waits for the device.
 ///
 /// ```
@@ -51,7 +51,7 @@ pub struct Timeline(state!(std::sync::Arc<Collector>));
 /// A launch whose device times are not known yet. Give it to [`Timeline::complete`] or
 /// [`Timeline::abandon`]. Until then it counts as [`Loss::Unfinished`].
 #[must_use = "a launch that is never completed counts as lost"]
-pub struct Launch(state!(Submitted));
+pub struct Launch(state!(Late));
 
 /// Describes a [`Timeline`]'s queue and its counter.
 #[derive(Clone, Copy, Debug)]
@@ -102,13 +102,8 @@ impl TimelineBuilder<'_> {
     /// The period or the width is out of range. Without `measure` or `profile` nothing is checked.
     pub fn build(self, profiler: &Profiler) -> Result<Timeline, SetupError> {
         let (period_ns, valid_bits) = (self.period_ns, self.valid_bits);
-        if ENABLED && !(1e-3..=1e3).contains(&period_ns) {
-            let message = format!("{period_ns} is not from 0.001 to 1000");
-            return Err(SetupError::new("period_ns", message));
-        }
-        if ENABLED && !(8..=64).contains(&valid_bits) {
-            let message = format!("{valid_bits} is not from 8 to 64");
-            return Err(SetupError::new("valid_bits", message));
+        if ENABLED {
+            check_counter(period_ns, valid_bits)?;
         }
         Ok(Timeline(live!({
             let (name, api) = (self.name.to_owned(), self.api);
@@ -117,6 +112,18 @@ impl TimelineBuilder<'_> {
             Collector::new(profiler, Queue { name, api }, place, clock)
         })))
     }
+}
+
+pub(super) fn check_counter(period_ns: f64, valid_bits: u32) -> Result<(), SetupError> {
+    if !(1e-3..=1e3).contains(&period_ns) {
+        let message = format!("{period_ns} is not from 0.001 to 1000");
+        return Err(SetupError::new("period_ns", message));
+    }
+    if !(8..=64).contains(&valid_bits) {
+        let message = format!("{valid_bits} is not from 8 to 64");
+        return Err(SetupError::new("valid_bits", message));
+    }
+    Ok(())
 }
 
 impl Timeline {
@@ -133,7 +140,7 @@ impl Timeline {
     }
 
     /// Says that the device's counter read `ticks` at the instant `at`. About one reading a second
-    /// follows any drift. One that is more than a day from now is ignored.
+    /// follows any drift. One from the future, or more than a day old, is ignored.
     ///
     /// Without readings, durations are as exact, and zones are placed by cause and effect: each lies
     /// between its launch and the flush that followed it, the first of them right at its launch. Wrong
@@ -141,6 +148,12 @@ impl Timeline {
     /// counted as [unaligned](crate::Report::unaligned).
     pub fn calibrate(&self, ticks: u64, at: Instant) {
         live!(self.0.calibrate(ticks, at))
+    }
+
+    /// For this project's tests: stops the host's clock at `now`, as this timeline sees it.
+    #[doc(hidden)]
+    pub fn set_host_clock(&self, now: Instant) {
+        live!(self.0.host_clock.set(now))
     }
 
     /// Whether the launch passes the filter. Ask while recording a command buffer, to leave out the
@@ -156,7 +169,18 @@ impl Timeline {
     /// The trace draws an arrow to it from the zone or region that is open on this thread.
     #[inline(always)]
     pub fn submit<'a>(&self, zone: impl Into<Zone<'a>>) -> Option<Launch> {
-        live!(self.0.submit(zone.into()).map(Launch))
+        live!(self.0.submit(zone.into(), None).map(Launch))
+    }
+
+    /// Like [`submit`](Self::submit), but the launch's time, regions and arrow are those of
+    /// `submission`, and not of this thread now. One submission serves all of a command buffer's launches.
+    #[inline(always)]
+    pub fn submit_as<'a>(
+        &self,
+        zone: impl Into<Zone<'a>>,
+        submission: Submission,
+    ) -> Option<Launch> {
+        live!(self.0.submit(zone.into(), Some(submission.0)).map(Launch))
     }
 
     /// [Submits](Self::submit) a launch, and runs `enqueue` in a host zone. `enqueue` is told whether
@@ -197,9 +221,17 @@ impl Timeline {
         live!(self.0.complete(launch.0, [start_ticks, end_ticks], None))
     }
 
+    /// Like [`complete`](Self::complete), with the launch's count of
+    /// [invocations](crate::Counter::Invocations) if it has one.
+    #[cfg(feature = "vulkan")]
+    #[inline(always)]
+    pub(crate) fn complete_counted(&self, launch: Launch, ticks: [u64; 2], count: Option<u64>) {
+        live!(self.0.complete(launch.0, ticks, count))
+    }
+
     /// Counts a launch whose times will never be known.
     pub fn abandon(&self, launch: Launch, cause: Loss) {
-        live!(launch.0.launch.lose(cause))
+        live!(launch.0.abandon(cause))
     }
 
     /// Sorts the completed launches, and hands them on. Call it after each batch of them. It also
@@ -207,34 +239,6 @@ impl Timeline {
     #[inline]
     pub fn flush(&self) {
         live!(self.0.flush())
-    }
-}
-
-/// Launches that were submitted together. Each is taken out once its times are known, so that a
-/// submission costs the same however many it has.
-#[cfg(feature = "vulkan")]
-#[derive(Clone, Copy)]
-pub(crate) struct Batch(state!(super::collector::Dated));
-
-#[cfg(feature = "vulkan")]
-impl Timeline {
-    /// Like [`submit`](Self::submit), for a number of one profiler's launches that begin with `first`.
-    #[inline]
-    pub(crate) fn submit_batch(&self, first: Zone<'_>, launches: usize) -> Option<Batch> {
-        live!(self.0.submit_many(first, launches as u64).map(Batch))
-    }
-
-    /// One of a batch's launches, unless the filter leaves it out.
-    #[inline(always)]
-    pub(crate) fn take_from(&self, batch: Batch, zone: Zone<'_>) -> Option<Launch> {
-        live!(self.0.take_one(batch.0, zone).map(Launch))
-    }
-
-    /// Like [`complete`](Self::complete), with the launch's count of
-    /// [invocations](crate::Counter::Invocations) if it has one.
-    #[inline(always)]
-    pub(crate) fn complete_counted(&self, launch: Launch, ticks: [u64; 2], count: Option<u64>) {
-        live!(self.0.complete(launch.0, ticks, count))
     }
 }
 

@@ -72,6 +72,8 @@ named! {
         SlowViewer = "slow_viewer",
         /// It was launched from inside the profiler, as by a sink or by the `Display` of a text.
         Reentrant = "reentrant",
+        /// Its record was damaged on the way from the program to `kernelscope record`.
+        Damaged = "damaged",
     }
 }
 

@@ -1,4 +1,4 @@
-//! What events are about: kernels, regions and tracks.
+//! What events are about: kernels, regions and lanes.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
@@ -19,8 +19,8 @@ pub(crate) struct KernelInfo {
     pub(crate) line: u32,
     pub(crate) tag: Box<str>,
     pub(crate) is_region: bool,
-    /// The name that it was given because an earlier kernel had `name`.
-    pub(crate) renamed: OnceLock<Box<str>>,
+    /// The name that Tracy, the trace and sinks use instead of `name`, once it has been chosen.
+    pub(crate) fixed_name: OnceLock<Box<str>>,
     /// The name with the identifier, once another kernel has `name`.
     pub(crate) with_identifier: OnceLock<Box<str>>,
     /// The name with a hash, once another kernel has the identifier too.
@@ -30,7 +30,7 @@ pub(crate) struct KernelInfo {
 impl KernelInfo {
     /// The name for outputs that cannot rename: Tracy, the trace and sinks. It never changes.
     pub(crate) fn label(&self) -> &str {
-        self.renamed.get().unwrap_or(&self.name)
+        self.fixed_name.get().unwrap_or(&self.name)
     }
 
     /// The name for the statistics, which does not depend on the order of loading.
@@ -46,7 +46,10 @@ pub(crate) struct Region {
     /// Counts up from 0 within one profiler. A parent's is lower than its children's.
     pub(crate) index: u32,
     pub(crate) parent: Option<&'static Region>,
+    /// This is `other` for a node that stands for all the names that came after the limit.
     pub(crate) name: &'static str,
+    /// The region that the node was made for.
+    pub(crate) info: &'static KernelInfo,
 }
 
 impl Region {
@@ -63,27 +66,27 @@ impl Region {
     }
 }
 
-/// A row of a timeline view, on which nothing overlaps: a thread, or one lane of a device's queue.
+/// A row of a viewer, on which nothing overlaps. A track has one, or more if its intervals overlap.
 #[derive(Debug)]
-pub(crate) struct Track {
+pub(crate) struct Lane {
     /// Unique in the process.
     pub(crate) id: u64,
     pub(crate) name: String,
-    /// `None` for a thread.
+    /// The queue whose launches it shows. `None` for a thread, and for a row of regions or frames.
     pub(crate) queue: Option<Queue>,
-    /// The trace that was last told its name.
+    /// The id of the trace that was last told this lane's name.
     pub(crate) named_in_trace: AtomicUsize,
 }
 
-/// The queue or stream that a track is a lane of.
+/// A device's queue or stream.
 #[derive(Clone, Debug)]
 pub(crate) struct Queue {
     pub(crate) name: String,
     pub(crate) api: DeviceApi,
 }
 
-impl Track {
-    /// A track with a new id, which `name` is told.
+impl Lane {
+    /// Makes a lane with a new id. `name` is given that id, and makes the lane's name.
     pub(crate) fn new(name: impl FnOnce(u64) -> String, queue: Option<Queue>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let id = NEXT.fetch_add(1, Ordering::Relaxed);

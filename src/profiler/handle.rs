@@ -5,15 +5,19 @@
 use std::fmt;
 #[cfg(feature = "measure")]
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 #[cfg(feature = "measure")]
-use super::engine::{self, Engine, Recorder, Role};
+use super::engine::{self, Engine, KernelData, Recorder, Role, SubmissionData};
 use super::kernel::{Kernel, Kernels};
 use super::memory::Memory;
 use super::options::Options;
 use super::report::Report;
+use super::submission::Submission;
+#[cfg(feature = "measure")]
+use crate::clock::{self, Anchor};
 use crate::error::SetupError;
-use crate::event::Counter;
+use crate::event::{Counter, Loss};
 use crate::executable::Executable;
 use crate::live::{live, state, unwind_safe};
 use crate::sink::Statistics;
@@ -60,6 +64,18 @@ impl Profiler {
     #[inline]
     fn engine(&self) -> &'static Engine {
         self.0.0
+    }
+
+    /// For `kernelscope record`, which must call it before it loads anything: a kernel keeps the name
+    /// that it has when a [`Batch`](crate::past::Batch) gets its first launch. All outputs then agree.
+    #[doc(hidden)]
+    pub fn fix_names_at_first_launch(&self) {
+        self.engine().catalog.fix_names_late();
+    }
+
+    #[inline]
+    pub(crate) fn fix_name(&self, kernel: &'static KernelData) {
+        self.engine().catalog.fix_name(kernel);
     }
 
     #[inline]
@@ -156,11 +172,55 @@ impl Profiler {
         Kernel(live!(self.engine().catalog.named(name, Role::Region)))
     }
 
-    /// Names a call into a driver. Tracy and the trace draw it, and nothing counts it.
-    #[cfg(feature = "vulkan")]
+    /// A kernel that is known only by its symbol, such as `_Z4gemmPf`, and a hash of the code that
+    /// holds it. The name is demangled, which is slow, so keep the result. Kernels of one name stay
+    /// apart if their symbols or hashes differ.
+    pub fn kernel_from_symbol(&self, symbol: &str, code_hash: u64) -> Kernel {
+        Kernel(live!(self.engine().catalog.of_symbol(symbol, code_hash)))
+    }
+
+    /// Names a call on the host, such as one that submits work or waits for it. It is drawn, but is no
+    /// launch, and so has no row in the statistics.
     #[track_caller]
-    pub(crate) fn call(&self, name: &str) -> Kernel {
+    pub fn call(&self, name: &str) -> Kernel {
         Kernel(live!(self.engine().catalog.named(name, Role::Call)))
+    }
+
+    /// The present on the profiler's clock, which counts from the set-up of the process's first profiler.
+    #[inline]
+    pub fn now(&self) -> Duration {
+        live!(Duration::from_nanos(clock::now_ns()))
+    }
+
+    /// Where `instant` lies on the profiler's clock. One from before the clock began lies at 0.
+    pub fn time_of(&self, instant: Instant) -> Duration {
+        live!(Duration::from_nanos(
+            Anchor::current().ns_at(instant).max(0).cast_unsigned()
+        ))
+    }
+
+    /// Describes work that this thread hands over now. It lies in the regions that are open, and the
+    /// trace draws its arrows from the innermost open zone.
+    #[inline]
+    pub fn submission(&self) -> Submission {
+        Submission(live!(SubmissionData::here(
+            self.recorder(),
+            clock::now_ns()
+        )))
+    }
+
+    /// Describes work that was handed over at `time`, by any thread or process. It lies in no region
+    /// yet. The latest 65,536 pauses are remembered.
+    pub fn submission_at(&self, time: Duration) -> Submission {
+        Submission(live!(SubmissionData::at(
+            self.recorder(),
+            clock::ns_of(time)
+        )))
+    }
+
+    /// Counts launches whose times will never be known.
+    pub fn lose(&self, cause: Loss, launches: u64) {
+        live!(self.recorder().lose(cause, launches))
     }
 
     /// The account of the memory called `name`, such as a device's. Every call with the same name
@@ -221,8 +281,7 @@ impl Profiler {
     }
 
     /// Tells the user once, on standard error, in Tracy and in the report.
-    #[cfg(any(feature = "vulkan", feature = "cuda"))]
-    pub(crate) fn warn(&self, message: impl fmt::Display) {
+    pub fn warn(&self, message: impl fmt::Display) {
         live!(self.recorder().warnings.add(message))
     }
 }

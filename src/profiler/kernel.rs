@@ -11,7 +11,7 @@ use crate::live::{live, state, unwind_safe};
 /// A kernel to launch, from [`Kernels`] or [`Profiler::kernel`](crate::Profiler::kernel). It stays
 /// valid after its executable and its `Kernels` are dropped.
 #[derive(Clone, Copy)]
-pub struct Kernel(pub(super) state!(&'static KernelData));
+pub struct Kernel(pub(crate) state!(&'static KernelData));
 
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

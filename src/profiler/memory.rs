@@ -17,19 +17,19 @@ use crate::live::{live, state, unwind_safe};
 /// memory.freed(1 << 20);
 /// ```
 #[derive(Clone, Copy)]
-pub struct Memory(pub(super) state!((&'static Recorder, &'static Gauge)));
+pub struct Memory(pub(crate) state!((&'static Recorder, &'static Gauge)));
 
 impl Memory {
     /// Adds `bytes` to what is in use. A pause does not stop this.
     #[inline]
     pub fn allocated(&self, bytes: u64) {
-        live!((self.0.0).change_memory(self.0.1, |used| used.saturating_add(bytes)))
+        live!((self.0.0).change_memory(self.0.1, None, |used| used.saturating_add(bytes)))
     }
 
     /// Takes `bytes` from what is in use, which never falls below zero.
     #[inline]
     pub fn freed(&self, bytes: u64) {
-        live!((self.0.0).change_memory(self.0.1, |used| used.saturating_sub(bytes)))
+        live!((self.0.0).change_memory(self.0.1, None, |used| used.saturating_sub(bytes)))
     }
 }
 

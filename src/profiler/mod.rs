@@ -10,6 +10,7 @@ mod kernel;
 mod memory;
 mod options;
 mod report;
+mod submission;
 mod zone;
 
 pub use handle::{FinishGuard, Profiler, global};
@@ -17,4 +18,5 @@ pub use kernel::{Kernel, Kernels};
 pub use memory::Memory;
 pub use options::Options;
 pub use report::Report;
+pub use submission::Submission;
 pub use zone::{Zone, ZoneGuard};

@@ -142,14 +142,18 @@ impl<'a> Zone<'a> {
     pub fn in_regions(self, regions: &[Kernel]) -> Self {
         self.change(|details| {
             for region in regions {
-                details.region = live!(self.kernel.0.nest(details.region, region.0));
+                details.region = live!(
+                    (region.0)
+                        .node_in(self.kernel.0.recorder, details.region)
+                        .or(details.region)
+                );
             }
         })
     }
 
     /// The same launch without its text, so that it can be kept.
     #[inline]
-    pub fn without_text(self) -> Zone<'static> {
+    pub(crate) fn without_text(self) -> Zone<'static> {
         let details = self.details.map(|details| Details {
             facts: details.facts,
             region: details.region,

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::event::{Counter, Facts, KernelInfo, Loss, Shape, Track};
+use crate::event::{Counter, Facts, KernelInfo, Lane, Loss, Shape};
 
 pub(crate) const IS_BUILT: bool = false;
 
@@ -30,15 +30,12 @@ type Warn<'a> = &'a dyn Fn(String);
 absent! {
     Tracy {
         fn wait_for_viewer(Duration) -> bool;
-        fn is_flowing() -> bool;
         fn admit() -> Result<Pass, Loss>;
         fn would_admit() -> Result<(), Loss>;
         fn expect_exit();
         fn warn(&str);
         fn describe(&str);
-        fn begin_gap() -> bool;
-        fn end_gap();
-        fn gpu_track(&Pass, &Track, u64) -> Option<GpuTrack>;
+        fn gpu_track(&Pass, &Lane, u64) -> Option<GpuTrack>;
         fn location(&str, Option<&Published>, &str, u32) -> Location;
         fn begin_load(&str) -> Option<HostZone>;
         fn publish(Option<&Path>, &str, &[u8], Warn<'_>) -> Option<io::Result<&'static Published>>;
@@ -51,9 +48,7 @@ absent! {
         fn plot_memory(&'static MemoryPlot, &str, u64);
         fn plot_counter(Location, Counter, u64);
     }
-    Location {
-        fn is_overflow() -> bool;
-    }
+    Location {}
     GpuTrack {
         fn send(Pass, Location, &Shape, Range<u64>);
     }
@@ -70,6 +65,30 @@ impl Drop for HostZone {
 
 #[derive(Default)]
 pub(crate) struct MemoryPlot(());
+
+#[derive(Default)]
+pub(crate) struct Gap(());
+
+impl Gap {
+    pub(crate) fn follow(&self, _: Tracy, _: bool, _: impl FnOnce() -> u64) {}
+}
+
+#[derive(Default)]
+pub(crate) struct Census(());
+
+impl Census {
+    pub(crate) fn count_location(&self, _: Location) {}
+    pub(crate) fn count_without_file(&self) {}
+    pub(crate) fn count_without_text(&self, _: &str) {}
+
+    pub(crate) fn overflowed(&self) -> u64 {
+        0
+    }
+
+    pub(crate) fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+}
 
 impl Tracy {
     pub(crate) fn start(_backlog: u64) -> Option<Self> {

@@ -23,6 +23,7 @@ fn simulate((query, reading): Fault) -> u64 {
     let origin = Instant::now() + Duration::from_secs(1000);
     let read = |ns| {
         let (ticks, at) = reading(ns);
+        timeline.set_host_clock(origin + Duration::from_nanos(ns));
         timeline.calibrate(ticks, origin + Duration::from_nanos(at));
     };
     let duration = |at: u64| 3 * MS + at;

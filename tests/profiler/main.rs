@@ -8,6 +8,7 @@ mod guards;
 mod namesakes;
 mod options;
 mod outputs;
+mod past;
 mod sinks;
 mod support;
 mod timeline;

@@ -18,6 +18,7 @@ fn a_clock_100_ppm_fast_is_followed_for_an_hour_within_20_microseconds() {
 
         // An exact clock shows where the simulation's time 0 lies.
         let exact = Timeline::builder("exact").build(&profiler).unwrap();
+        exact.set_host_clock(origin);
         exact.calibrate(1, origin);
         exact.complete(exact.submit(kernel).unwrap(), 1, 1);
         exact.flush();
@@ -33,6 +34,7 @@ fn a_clock_100_ppm_fast_is_followed_for_an_hour_within_20_microseconds() {
         };
         // Each reading is off by up to 3 microseconds.
         let read = |ns: u64| {
+            timeline.set_host_clock(origin + Duration::from_nanos(ns));
             timeline.calibrate(
                 ticks(ns + ns / SECOND * 7_919 % 6_000 - 3_000),
                 origin + Duration::from_nanos(ns),
@@ -259,7 +261,9 @@ fn a_device_clock_that_is_reset_is_picked_up_at_the_next_reading() {
     let timeline = Timeline::builder("q").build(&profiler).unwrap();
     let origin = Instant::now() + Duration::from_secs(1000);
     for (second, ticks) in [(0, 1 << 50), (1, 1_000), (2, 1 << 40)] {
-        timeline.calibrate(ticks, origin + Duration::from_secs(second));
+        let now = origin + Duration::from_secs(second);
+        timeline.set_host_clock(now);
+        timeline.calibrate(ticks, now);
         timeline.complete(
             timeline.submit(profiler.kernel("k")).unwrap(),
             ticks + 100,
@@ -279,6 +283,16 @@ fn a_device_clock_that_is_reset_is_picked_up_at_the_next_reading() {
         })
         .collect();
     assert_eq!(found, [0, 1, 2].map(|second| (second * SECOND, 200, "q")));
+}
+
+#[test]
+fn a_reading_from_the_future_moves_nothing() {
+    let (seen, profiler) = Collector::with_profiler(Options::new().backlog(0));
+    let timeline = Timeline::builder("q").build(&profiler).unwrap();
+    timeline.calibrate(1, Instant::now() + Duration::from_secs(1000));
+    timeline.complete(timeline.submit(profiler.kernel("k")).unwrap(), 100, 300);
+    timeline.flush();
+    assert!(Duration::from_nanos(seen.take()[0].start as u64) <= profiler.now());
 }
 
 #[test]

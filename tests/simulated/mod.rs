@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use kernelscope::device::{Launch, Timeline};
 use kernelscope::{Profiler, Zone};
 
-/// A device with an exact 1 ns clock, whose time passes only when told. It runs ahead of real time,
-/// so a timeline takes each of its readings for the present.
+/// A device with an exact 1 ns clock, whose time passes only when told. The host's clock, as its
+/// timeline sees it, keeps step.
 pub struct SimulatedDevice {
     pub timeline: Timeline,
     origin: Instant,
@@ -37,10 +37,9 @@ impl SimulatedDevice {
 
     pub fn advance(&mut self, ns: u64) {
         self.now += ns;
-        self.timeline.calibrate(
-            Self::ticks(self.now),
-            self.origin + Duration::from_nanos(self.now),
-        );
+        let now = self.origin + Duration::from_nanos(self.now);
+        self.timeline.set_host_clock(now);
+        self.timeline.calibrate(Self::ticks(self.now), now);
     }
 
     /// Launches a kernel now, and lets it run for `ns`.

@@ -28,20 +28,6 @@ fn a_launch_goes_under_its_shape_or_else_its_workgroups_or_else_none() {
     assert_includes(&shapes[0], first);
 }
 
-#[test]
-fn a_zone_that_outlives_its_text_keeps_its_shape_and_work() {
-    let profiler = profiler();
-    let kept = {
-        let text = String::from("batch 8");
-        let zone = profiler.kernel("k").zone().shape(&[8, 384]).flops(80);
-        zone.text(&text).without_text()
-    };
-    SimulatedDevice::named("q", &profiler).run(kept, 40);
-    let document = json(&profiler.statistics());
-    let expected = json!({"shape": "8x384", "count": 1, "gflops_per_second": 2.0});
-    assert_includes(&document["kernels"][0]["shapes"][0], expected);
-}
-
 proptest! {
     #![proptest_config(few_cases())]
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk::{self, CommandBufferUsageFlags as Usage};
-use kernelscope::{Loss, Options, Profiler};
+use kernelscope::Loss;
 
 use crate::rig::Rig;
 use crate::{HAS_TRACY, quiet, spy, validated};
@@ -103,37 +103,6 @@ fn a_program_that_never_collects_gets_every_zone() {
     }));
     assert_eq!(capture.gpu_zones().count(), 16);
     assert_eq!(capture.gpu_tracks.len(), 1);
-}
-
-#[test]
-fn each_kernel_of_a_recording_follows_its_own_profiler() {
-    quiet(validated().without_server().run(|| {
-        let rig = Rig::new();
-        let other = Profiler::new(Options::new().keep_statistics()).unwrap();
-        let timer = rig.timer();
-        // The 24 dispatches take two blocks of queries, and the edge lies inside a group of three.
-        let commands = rig.record_into(&timer, rig.allocate(), Usage::empty(), |commands| {
-            (0..6).fold(commands, |mut commands, _| {
-                rig.dispatch(&mut commands, other.kernel("guest"), Some(64));
-                rig.steps(commands, &THREE)
-            })
-        });
-        let run = || {
-            rig.submit(&commands);
-            rig.complete(&commands);
-        };
-        run();
-        other.pause();
-        run();
-        run();
-        other.resume();
-        rig.profiler.pause();
-        run();
-        assert_eq!(rig.expect(&timer, 3 * 18, 0).filtered(), 18);
-        let report = other.finish();
-        let counts = (report.recorded(), report.filtered(), report.lost());
-        assert_eq!(counts, (2 * 6, 2 * 6, 0));
-    }));
 }
 
 #[test]

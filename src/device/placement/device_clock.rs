@@ -6,8 +6,9 @@
 
 use std::collections::VecDeque;
 
-use crate::clock::{Anchor, LIMIT};
+use crate::clock::LIMIT;
 use crate::event::Loss;
+use crate::past::Position;
 
 /// How many readings are kept, and how far apart, besides the newest.
 const MAX_READINGS: usize = 64;
@@ -36,31 +37,12 @@ struct Reading {
     host_ns: i64,
 }
 
-/// A moment on the host's clock. A simulation gives readings from the future, and the later time
-/// is then that of its latest reading.
-#[derive(Clone, Copy)]
-pub(crate) struct Present {
-    pub(crate) real_ns: i64,
-    pub(crate) ns: i64,
-}
-
-/// What a back end gathered about one launch.
+/// What a timer gathered about one launch.
 #[derive(Clone, Copy)]
 pub(crate) struct Raw {
     pub(crate) start: u64,
     pub(crate) end: u64,
-    pub(crate) launched: Present,
-}
-
-/// An interval that can be true.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Placed {
-    /// Its start and end, if the map could place it.
-    pub(super) ticks: Option<(i64, i64)>,
-    pub(super) start_ns: i64,
-    /// How far it may be moved, to make way for the one before it.
-    pub(super) latest_start_ns: i64,
-    pub(super) duration_ns: i64,
+    pub(crate) launched_ns: i64,
 }
 
 /// The state of a map that rests on no reading, only on when kernels were launched and collected.
@@ -72,8 +54,6 @@ struct Guess {
 }
 
 pub(crate) struct DeviceClock {
-    /// Converts the instants of readings.
-    pub(crate) anchor: Anchor,
     mask: u64,
     period_ns: f64,
     /// Host nanoseconds per tick, as measured, and the inverse.
@@ -84,8 +64,6 @@ pub(crate) struct DeviceClock {
     origin: u64,
     older: VecDeque<Reading>,
     newest: Reading,
-    /// The host time of the latest reading of all.
-    horizon_ns: i64,
     /// `None` once there is a real reading.
     guess: Option<Guess>,
 }
@@ -100,7 +78,6 @@ impl DeviceClock {
     pub(crate) fn new(period_ns: f64, valid_bits: u32) -> Self {
         let mask = u64::MAX >> (64 - valid_bits);
         Self {
-            anchor: Anchor::current(),
             mask,
             period_ns,
             rate: period_ns,
@@ -109,17 +86,11 @@ impl DeviceClock {
             origin: 0,
             older: VecDeque::with_capacity(MAX_READINGS),
             newest: Reading::default(),
-            horizon_ns: 0,
             guess: Some(Guess {
                 slack_ns: None,
                 trust: 0,
             }),
         }
-    }
-
-    pub(super) fn present(&self, real_ns: i64) -> Present {
-        let ns = real_ns.max(self.horizon_ns);
-        Present { real_ns, ns }
     }
 
     #[inline]
@@ -146,7 +117,6 @@ impl DeviceClock {
 
     /// Takes in that the device's counter read `raw` at `host_ns`.
     pub(crate) fn calibrate(&mut self, raw: u64, host_ns: i64) {
-        self.horizon_ns = self.horizon_ns.max(host_ns);
         let elapsed = host_ns - self.newest.host_ns;
         let expected = self.ticks_at(host_ns);
         let unused_bits = self.mask.leading_zeros();
@@ -190,16 +160,16 @@ impl DeviceClock {
         through.host_ns + scale(ticks - through.ticks, rate)
     }
 
-    /// The interval's length in ticks and in nanoseconds, if it can have run by `now`.
+    /// The interval's length in ticks and in nanoseconds, if it can have run by `now_ns`.
     #[inline]
-    fn length(&self, raw: Raw, now: Present) -> Result<(i64, i64), Loss> {
+    fn length(&self, raw: Raw, now_ns: i64) -> Result<(i64, i64), Loss> {
         if raw.start == 0 || raw.end == 0 {
             return Err(Loss::ZeroTime);
         }
         let ticks = raw.end.wrapping_sub(raw.start) & self.mask;
         let ns = |rate| scale(ticks.min(LIMIT as u64) as i64, rate);
         let nominal = ns(self.period_ns);
-        let open_ns = (now.ns - raw.launched.ns).max(now.real_ns - raw.launched.real_ns);
+        let open_ns = now_ns - raw.launched_ns;
         let too_long = nominal > open_ns + open_ns / 100 + TOLERANCE_NS || ticks > LIMIT as u64;
         // A narrow counter makes an end just before the start look like nearly a whole round.
         if ticks > self.mask - self.mask / 16 || (too_long && ticks > self.mask / 2) {
@@ -215,31 +185,31 @@ impl DeviceClock {
 
     /// Finds an interval's start on the map, within tolerance of the time between its launch and now.
     #[inline(always)]
-    fn find(&self, raw: Raw, duration_ns: i64, now: Present) -> Option<Reading> {
-        let unread_ns = now.ns - raw.launched.ns.min(self.newest.host_ns);
+    fn find(&self, raw: Raw, duration_ns: i64, now_ns: i64) -> Option<Reading> {
+        let unread_ns = now_ns - raw.launched_ns.min(self.newest.host_ns);
         let slack_ns = self.guess.map_or(Some(0), |guess| guess.slack_ns)?;
         let tolerance = (TOLERANCE_NS + unread_ns / 100 + slack_ns).min(self.quarter_round_ns);
 
         // A narrow counter shows this value once each round. The first after the launch is taken.
-        let earliest = self.ticks_at(raw.launched.ns - tolerance);
+        let earliest = self.ticks_at(raw.launched_ns - tolerance);
         let wait = self.ahead_of(earliest, raw.start);
         let ticks = earliest.saturating_add_unsigned(wait).min(LIMIT);
         let host_ns = self.host_at(ticks);
-        let fits = wait <= LIMIT as u64 && host_ns + duration_ns <= now.ns + tolerance;
+        let fits = wait <= LIMIT as u64 && host_ns + duration_ns <= now_ns + tolerance;
         fits.then_some(Reading { ticks, host_ns })
     }
 
     /// Places an interval. It never starts before its launch.
     #[inline]
-    pub(super) fn place(&self, raw: Raw, now: Present) -> Result<Placed, Loss> {
-        let (ticks, duration_ns) = self.length(raw, now)?;
-        let found = self.find(raw, duration_ns, now);
-        let start_ns = found.map_or(0, |start| start.host_ns).max(raw.launched.ns);
+    pub(crate) fn place(&self, raw: Raw, now_ns: i64) -> Result<Position, Loss> {
+        let (ticks, duration_ns) = self.length(raw, now_ns)?;
+        let found = self.find(raw, duration_ns, now_ns);
+        let start_ns = found.map_or(0, |start| start.host_ns).max(raw.launched_ns);
         let latest_start_ns = match found {
             Some(_) => start_ns,
-            None => start_ns.max(now.ns - duration_ns),
+            None => start_ns.max(now_ns - duration_ns),
         };
-        Ok(Placed {
+        Ok(Position {
             ticks: found.map(|start| (start.ticks, start.ticks + ticks)),
             start_ns,
             latest_start_ns: latest_start_ns + 2 * TOLERANCE_NS,
@@ -252,13 +222,13 @@ impl DeviceClock {
     }
 
     /// Moves a guessed map just enough that the interval lies between its launch and now.
-    pub(super) fn learn(&mut self, raw: Raw, now: Present) {
-        let (Some(guess), Ok((_, duration_ns))) = (self.guess, self.length(raw, now)) else {
+    pub(crate) fn learn(&mut self, raw: Raw, now_ns: i64) {
+        let (Some(guess), Ok((_, duration_ns))) = (self.guess, self.length(raw, now_ns)) else {
             return;
         };
-        let launched_ns = raw.launched.ns;
-        let room_ns = (now.ns - launched_ns - duration_ns).max(0);
-        self.guess = Some(match self.find(raw, duration_ns, now) {
+        let launched_ns = raw.launched_ns;
+        let room_ns = (now_ns - launched_ns - duration_ns).max(0);
+        self.guess = Some(match self.find(raw, duration_ns, now_ns) {
             Some(Reading { ticks, host_ns }) => {
                 let host_ns = host_ns.clamp(launched_ns, launched_ns + room_ns);
                 self.newest = Reading { ticks, host_ns };

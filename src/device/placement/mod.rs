@@ -1,9 +1,7 @@
-//! Where a device's intervals lie on the host's clock, and on which track.
+//! Where a device's raw timestamps lie on the host's clock.
 
-mod busy;
 mod device_clock;
-mod lanes;
 mod resolver;
 
-pub(super) use device_clock::{DeviceClock, Present, Raw};
+pub(super) use device_clock::{DeviceClock, Raw};
 pub(super) use resolver::{Completed, Resolver};

@@ -1,79 +1,85 @@
-//! The flush: a batch of raw times becomes ordered intervals, or losses.
+//! The flush: launches with raw times become ordered intervals, or losses.
 
-use super::busy::Busy;
-use super::device_clock::{DeviceClock, Placed, Present, Raw};
-use super::lanes::Lanes;
-use crate::clock;
+use super::device_clock::{DeviceClock, Raw};
 use crate::event::Queue;
-use crate::profiler::engine::{DeviceLaunch, Measured};
+use crate::past::{Position, QueueLayout};
+use crate::profiler::engine::{Late, Measured};
 
 /// A launch whose raw times are known.
 pub(crate) struct Completed {
-    pub(crate) launch: DeviceLaunch,
-    pub(crate) raw: Raw,
+    pub(crate) launch: Late,
+    pub(crate) ticks: [u64; 2],
     pub(crate) invocations: Option<u64>,
+}
+
+impl Completed {
+    fn raw(&self) -> Raw {
+        Raw {
+            start: self.ticks[0],
+            end: self.ticks[1],
+            launched_ns: self.launch.submission.at_ns.cast_signed(),
+        }
+    }
 }
 
 pub(crate) struct Resolver {
     pub(crate) clock: DeviceClock,
     /// The launches to resolve. Empty between flushes.
-    pub(crate) batch: Vec<Completed>,
+    pub(crate) completed: Vec<Completed>,
     /// Where each launch lies, with its index. Empty between flushes.
-    placed: Vec<(Placed, usize)>,
+    placed: Vec<(Position, usize)>,
     /// A key to sort by and an index into `placed`, in one number, which sorts quickest.
     order: Vec<i128>,
-    lanes: Lanes,
-    busy: Busy,
+    layout: QueueLayout,
 }
 
 impl Resolver {
-    pub(crate) fn new(queue: Queue, clock: DeviceClock, batch_size: usize) -> Self {
+    /// It resolves up to `capacity` launches at a time, which is at most 65,536.
+    pub(crate) fn new(queue: Queue, clock: DeviceClock, capacity: usize) -> Self {
         Self {
             clock,
-            batch: Vec::with_capacity(batch_size),
-            placed: Vec::with_capacity(batch_size),
-            order: Vec::with_capacity(batch_size),
-            lanes: Lanes::new(queue),
-            busy: Busy::new(),
+            completed: Vec::with_capacity(capacity),
+            placed: Vec::with_capacity(capacity),
+            order: Vec::with_capacity(capacity),
+            layout: QueueLayout::new(queue),
         }
     }
 
-    /// Records or loses every launch of the batch. Says whether the readings could place all of them.
-    pub(crate) fn resolve(&mut self) -> bool {
-        let now = self.clock.present(clock::now_ns().cast_signed());
-        self.place(now);
+    /// Records or loses every completed launch. Says whether the readings could place all of them.
+    pub(crate) fn resolve(&mut self, now_ns: i64) -> bool {
+        self.place(now_ns);
         let mut are_aligned = true;
         for key in self.order.drain(..) {
             let (ref at, index) = self.placed[usize::from(key as u16)];
-            let (track, times_ns, has_room) = self.lanes.place(at);
+            let done = &self.completed[index];
+            let (lane, measured) = self.layout.place(at);
             let measured = Measured {
-                own_ns: self.busy.add(times_ns.clone()),
-                times_ns,
                 is_aligned: at.ticks.is_some(),
-                has_room,
-                invocations: self.batch[index].invocations,
+                invocations: done.invocations,
+                ..measured
             };
             are_aligned &= measured.is_aligned;
-            self.batch[index].launch.record(track, &measured);
+            done.launch.arrive();
+            done.launch.record_launch(lane, &measured);
         }
         self.placed.clear();
-        self.batch.clear();
+        self.completed.clear();
         are_aligned
     }
 
-    fn place(&mut self, now: Present) {
+    fn place(&mut self, now_ns: i64) {
         if self.clock.is_guessing() {
-            (self.batch.iter()).for_each(|done| self.clock.learn(done.raw, now));
+            (self.completed.iter()).for_each(|done| self.clock.learn(done.raw(), now_ns));
         }
-        for (index, done) in self.batch.iter().enumerate() {
-            match self.clock.place(done.raw, now) {
+        for (index, done) in self.completed.iter().enumerate() {
+            match self.clock.place(done.raw(), now_ns) {
                 Ok(at) => self.placed.push((at, index)),
-                Err(loss) => done.launch.lose(loss),
+                Err(loss) => done.launch.abandon(loss),
             }
         }
         // The device's own order is the true one, but only aligned intervals have a place in it.
         let are_aligned = self.placed.iter().all(|(at, _)| at.ticks.is_some());
-        let key = |(at, _): &(Placed, usize)| match at.ticks {
+        let key = |(at, _): &(Position, usize)| match at.ticks {
             Some((start, end)) if are_aligned => (start, (end - start).min(1 << 47)),
             _ => (at.start_ns, 0),
         };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::clock::Clock;
-use super::family::{Family, Queue};
+use super::family::{Family, Member};
 use super::mirror;
 use super::queries::Queries;
 use super::timer::VulkanTimer;
@@ -205,7 +205,7 @@ impl VulkanTimerBuilder<'_> {
                 }
             }
             let timeline = timeline.build(profiler)?;
-            Ok(Queue { handle, timeline })
+            Ok(Member { handle, timeline })
         };
         let handles = std::iter::once(&self.handle).chain(others);
         let queues = handles.zip(0..).map(queue).collect::<Result<_, _>>()?;

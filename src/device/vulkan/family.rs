@@ -5,7 +5,6 @@
 //! a block is read only once its command buffer is known to have finished.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use ash::vk;
 use once_cell::sync::OnceCell;
@@ -16,7 +15,7 @@ use super::execution::{Adjust, Timed};
 use super::mirror::between_barriers;
 use super::queries::{BLOCK, Block, Queries};
 use crate::device::Timeline;
-use crate::{Kernel, Loss, Profiler, Zone};
+use crate::{Kernel, Loss, Profiler, Submission, Zone};
 
 /// A recording's queries and its latest execution. It outlives a recording that is dropped in flight.
 #[derive(Default)]
@@ -45,16 +44,17 @@ struct State {
     mark: u64,
 }
 
-pub(super) struct Queue {
+/// One queue of the family.
+pub(super) struct Member {
     pub handle: vk::Queue,
     pub timeline: Timeline,
 }
 
 pub(super) struct Family {
     pub device: ash::Device,
-    pub queues: Vec<Queue>,
+    pub queues: Vec<Member>,
     submit_call: OnceCell<Kernel>,
-    profiler: Profiler,
+    pub profiler: Profiler,
     state: Mutex<State>,
 }
 
@@ -62,7 +62,7 @@ impl Family {
     pub fn new(
         profiler: &Profiler,
         device: ash::Device,
-        queues: Vec<Queue>,
+        queues: Vec<Member>,
         queries: Queries,
         clock: Option<Clock>,
     ) -> Self {
@@ -174,7 +174,7 @@ impl Family {
         index: usize,
         queue: usize,
         timed: &mut Timed,
-        adjust: Option<(Arc<Adjust>, usize)>,
+        (submission, adjust): (Submission, Adjust<'_>),
         may_overlap: bool,
     ) {
         if !may_overlap {
@@ -189,7 +189,7 @@ impl Family {
         if account.timed.is_empty() {
             std::mem::swap(&mut account.timed, timed);
         }
-        account.timed.submit(timeline, adjust);
+        account.timed.submit(timeline, submission, adjust);
     }
 
     pub fn after_submit(&self, index: usize, succeeded: bool) {

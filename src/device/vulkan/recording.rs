@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk;
 use parking_lot::Mutex;
 
-use super::execution::{Adjust, Timed};
+use super::execution::Timed;
 use super::family::Family;
 use super::queries::{BLOCK, Block};
 use crate::device::RecordedZone;
@@ -153,7 +153,7 @@ impl Recording {
             // SAFETY: the caller's promise is the same.
             Some(commands) => unsafe {
                 let Commands { family, queue, .. } = commands;
-                self::submit(family, *queue, &[self], None, submit)
+                self::submit(family, *queue, &[self], |_, _, zone| zone, submit)
             },
             None => submit(),
         }
@@ -184,24 +184,33 @@ pub(super) unsafe fn submit<T, E>(
     family: &Arc<Family>,
     queue: usize,
     recordings: &[&Recording],
-    adjust: Option<Arc<Adjust>>,
+    adjust: impl Fn(usize, usize, Zone<'static>) -> Zone<'static>,
     submit: impl FnOnce() -> Result<T, E>,
 ) -> Result<T, E> {
     let all = || recordings.iter().filter_map(|recording| recording.0.get());
+    let submission = family.profiler.submission();
     for (position, each) in all().enumerate() {
         // The recording of an unrelated timer stays on that timer's track.
         let is_related = Arc::ptr_eq(&each.family, family);
         let queue = if is_related { queue } else { each.queue };
         let timeline = &each.family.queues[queue].timeline;
         for &(zone, loss) in &each.untimed {
-            if let Some(launch) = timeline.submit(zone) {
+            if let Some(launch) = timeline.submit_as(zone, submission) {
                 timeline.abandon(launch, loss);
             }
         }
-        let (timed, adjust) = (&mut each.timed.lock(), adjust.clone().zip(Some(position)));
+        let (timed, adjust) = (&mut each.timed.lock(), |at, zone| {
+            adjust(position, at, zone)
+        });
         // SAFETY: a command buffer that may not overlap itself is not pending.
         unsafe {
-            (each.family).before_submit(each.account, queue, timed, adjust, each.may_overlap)
+            (each.family).before_submit(
+                each.account,
+                queue,
+                timed,
+                (submission, &adjust),
+                each.may_overlap,
+            )
         };
     }
     let result = family.submit_call().zone().run(submit);

@@ -5,7 +5,6 @@ use std::time::Instant;
 
 use ash::vk;
 
-use super::execution::Adjust;
 use super::family::Family;
 use super::recording::{self, Recording};
 use crate::Zone;
@@ -58,12 +57,12 @@ impl VulkanTimer {
         submit: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
         // SAFETY: the caller's promise is the same.
-        unsafe { self.submit_adjusted(recordings, || None, submit) }
+        unsafe { self.submit_with(recordings, |_, _, zone| zone, submit) }
     }
 
     /// Like [`submit`](Self::submit), but `adjust` may add to each zone what was not known when it
-    /// was recorded, such as its regions. The kernel stays the same. It is called when the zone is
-    /// collected, with the recording's position in the list and the dispatch's position in the recording,
+    /// was recorded, such as its regions. The kernel stays the same. It is called before `submit`,
+    /// with the recording's position in the list and the dispatch's position in the recording,
     /// and must not use the timer.
     ///
     /// # Safety
@@ -74,25 +73,13 @@ impl VulkanTimer {
     pub unsafe fn submit_with<T, E>(
         &self,
         recordings: &[&Recording],
-        adjust: impl Fn(usize, usize, Zone<'static>) -> Zone<'static> + Send + Sync + 'static,
-        submit: impl FnOnce() -> Result<T, E>,
-    ) -> Result<T, E> {
-        // SAFETY: the caller's promise is the same.
-        unsafe { self.submit_adjusted(recordings, || Some(Arc::new(adjust)), submit) }
-    }
-
-    #[inline]
-    #[track_caller]
-    unsafe fn submit_adjusted<T, E>(
-        &self,
-        recordings: &[&Recording],
-        adjust: impl FnOnce() -> Option<Arc<Adjust>>,
+        adjust: impl Fn(usize, usize, Zone<'static>) -> Zone<'static>,
         submit: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
         match self.0.get() {
             // SAFETY: the caller's promise is the same.
             Some((family, queue)) => unsafe {
-                recording::submit(family, *queue, recordings, adjust(), submit)
+                recording::submit(family, *queue, recordings, adjust, submit)
             },
             None => submit(),
         }

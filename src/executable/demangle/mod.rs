@@ -33,17 +33,10 @@ pub(super) fn display_names(executable: &mut Executable, budget: &mut Budget) {
     let deadline = Instant::now() + BASE_TIME + TIME_PER_BYTE * bytes as u32;
     let mut late = false;
     let mut name = |entry_point: &str, options| {
-        let unprefixed = without_static_prefix(entry_point);
-        let symbol = unprefixed.unwrap_or(entry_point);
-        // Both libraries also take symbols without a prefix, and would turn `f` into `float`.
-        let mangled = symbol.starts_with("_Z") || symbol.starts_with("_R");
-        if mangled && symbol.len() <= MAX_SYMBOL {
+        readable(entry_point, |symbol| {
             late = late || Instant::now() > deadline;
-            if !late && let Some(name) = demangle(symbol, options, budget) {
-                return without_numba_tags(without_internal_namespace(&name));
-            }
-        }
-        unprefixed.unwrap_or_default().into()
+            (!late).then(|| demangle(symbol, options, budget))?
+        })
     };
 
     let with_parameters = DemangleOptions::new().no_return_type();
@@ -63,6 +56,27 @@ pub(super) fn display_names(executable: &mut Executable, budget: &mut Budget) {
     if late {
         let warning = "some names stay mangled, because demangling took too long";
         executable.warnings.push(warning.into());
+    }
+}
+
+/// The name that a kernel with this symbol is shown under.
+#[cfg(feature = "measure")]
+pub(crate) fn display_name(symbol: &str) -> String {
+    let options = DemangleOptions::new().no_return_type().no_params();
+    let mut budget = Budget::new(symbol.len(), 1);
+    let name = readable(symbol, |symbol| demangle(symbol, options, &mut budget));
+    if name.is_empty() { symbol.into() } else { name }
+}
+
+/// A symbol's readable name, without what compilers add. It is empty if that is the symbol itself.
+fn readable(entry_point: &str, demangle: impl FnOnce(&str) -> Option<String>) -> String {
+    let unprefixed = without_static_prefix(entry_point);
+    let symbol = unprefixed.unwrap_or(entry_point);
+    // Both libraries also take symbols without a prefix, and would turn `f` into `float`.
+    let is_mangled = symbol.starts_with("_Z") || symbol.starts_with("_R");
+    match (is_mangled && symbol.len() <= MAX_SYMBOL).then(|| demangle(symbol)) {
+        Some(Some(name)) => without_numba_tags(without_internal_namespace(&name)),
+        _ => unprefixed.unwrap_or_default().into(),
     }
 }
 

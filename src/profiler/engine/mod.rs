@@ -1,34 +1,19 @@
-//! The engine behind the public handles.
+//! The engine behind the public handles. Each of its three parts uses only those after it.
 //!
-//! At load, the [`catalog`] turns exports into kernels. At launch, [`host`] and [`device`] turn zones
-//! into events, and the [`recorder`] hands those to the outputs. [`lifecycle`] starts and ends a run.
+//! - [`setup`] checks the options, and starts and ends a run.
+//! - [`kernels`] turns exports and names into kernels, once, when they are loaded.
+//! - [`launch`] turns each launch into an event, and hands that to the outputs.
 
-mod catalog;
-mod counters;
-mod device;
-mod gauge;
-pub(crate) mod host;
-mod kernel_data;
-mod ledger;
-mod lifecycle;
-mod listeners;
-mod load;
-mod names;
-mod notes;
-mod place_filter;
-mod recorder;
-mod regions;
-mod settings;
-mod source_dir;
-mod stack;
-mod stage;
-mod warnings;
+mod kernels;
+mod launch;
+mod setup;
 
-pub(crate) use counters::available as available_counters;
-pub(crate) use device::{DeviceLaunch, DeviceTrack, Measured, Submission};
-pub(crate) use gauge::Gauge;
-pub(crate) use host::Entered;
-pub(crate) use kernel_data::{KernelData, Role};
-pub(crate) use lifecycle::Engine;
-pub(crate) use load::Loaded;
-pub(crate) use recorder::{Flush, Recorder};
+pub(crate) use kernels::load::Loaded;
+pub(crate) use launch::counters::available as available_counters;
+pub(crate) use launch::gauge::Gauge;
+pub(crate) use launch::host::{self, Entered};
+pub(crate) use launch::kernel_data::{KernelData, Role};
+pub(crate) use launch::late::{Late, LateLane, Measured};
+pub(crate) use launch::recorder::{Flush, Recorder};
+pub(crate) use launch::submission::SubmissionData;
+pub(crate) use setup::lifecycle::Engine;

@@ -31,7 +31,7 @@ pub(super) struct TraceFile {
 
 impl TraceFile {
     pub(super) fn new(destination: Destination, trace: &'static Trace) -> Self {
-        let formatter = Formatter::new(trace.empty_batch());
+        let formatter = Formatter::new(trace.empty_chunk());
         Self {
             destination,
             trace,
@@ -71,7 +71,7 @@ impl TraceFile {
             let start = self.unwritten.len();
             if self.formatter.format_next(&mut self.unwritten) {
                 self.keep_in_one_page(start);
-            } else if self.trace.take(self.turn, &mut self.formatter.batch) {
+            } else if self.trace.take(self.turn, &mut self.formatter.chunk) {
                 self.turn += 1;
             } else {
                 self.turn = 0;

@@ -4,7 +4,7 @@
 //! its shapes when they are read, so the two always agree.
 
 use std::hash::Hash;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -116,14 +116,20 @@ impl Accumulator {
             };
             self.add_placement(Some(row), event.clock, launch);
         }
-        if let Some(queue) = &event.track.queue {
-            let activity = Activity {
-                busy_ns: event.own_ns,
-                first_ns: event.start_ns,
-                last_ns: event.start_ns.saturating_add(ns),
-            };
-            self.add_activity(&queue.name, activity);
+        if let Some(queue) = &event.lane.queue {
+            let times_ns = event.start_ns..event.start_ns.saturating_add(ns);
+            self.record_busy(&queue.name, times_ns, event.own_ns);
         }
+    }
+
+    /// Notes that a queue ran a launch during `times_ns`, which adds `busy_ns` to its busy time.
+    pub(crate) fn record_busy(&mut self, queue: &str, times_ns: Range<u64>, busy_ns: u64) {
+        let activity = Activity {
+            busy_ns,
+            first_ns: times_ns.start,
+            last_ns: times_ns.end,
+        };
+        self.add_activity(queue, activity);
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {

@@ -2,32 +2,32 @@
 
 use std::io::Write;
 
-use super::batch::{Batch, Entry, Slice};
+use super::chunk::{Chunk, Entry, Slice};
 use crate::event::{Clock, CounterValues};
 
 /// What a trace that was cut short lacks.
 pub(crate) const CLOSING: &[u8] = b"\n]}\n";
 
-/// The events that begin in some formatted text, without those that only name a track or the program.
+/// The events that begin in some formatted text, without those that only name a lane or the program.
 pub(crate) fn count_events(text: &[u8]) -> u64 {
     let names_something = |line: &&[u8]| line.windows(8).any(|it| it == br#""ph":"M""#);
     let lines = text.split(|&byte| byte == b'\n').skip(1);
     lines.filter(|line| !names_something(line)).count() as u64
 }
 
-/// Formats a batch, an event at a time.
+/// Formats a chunk, an event at a time.
 pub(crate) struct Formatter {
     pid: u64,
-    pub(crate) batch: Batch,
+    pub(crate) chunk: Chunk,
     next: usize,
 }
 
 impl Formatter {
-    pub(crate) fn new(batch: Batch) -> Self {
+    pub(crate) fn new(chunk: Chunk) -> Self {
         let pid = std::process::id().into();
         Self {
             pid,
-            batch,
+            chunk,
             next: 0,
         }
     }
@@ -42,18 +42,18 @@ impl Formatter {
         opening
     }
 
-    /// The events of the batch that have not been formatted.
+    /// The events of the chunk that have not been formatted.
     pub(crate) fn events_left(&self) -> u64 {
-        self.batch.events_from(self.next)
+        self.chunk.events_from(self.next)
     }
 
-    /// Appends the next event to `out`. If none is left, empties the batch and returns `false`.
+    /// Appends the next event to `out`. If none is left, empties the chunk and returns `false`.
     pub(crate) fn format_next(&mut self, out: &mut Vec<u8>) -> bool {
-        let (counters, entry) = match &self.batch.entries[self.next..] {
+        let (counters, entry) = match &self.chunk.entries[self.next..] {
             [Entry::Counters(counters), entry, ..] => (counters, entry),
             [entry, ..] => (&CounterValues::default(), entry),
             [] => {
-                self.batch.clear();
+                self.chunk.clear();
                 self.next = 0;
                 return false;
             }
@@ -62,15 +62,15 @@ impl Formatter {
         let mut json = Json(out);
         json.number(",\n{\"pid\":", self.pid);
         match entry {
-            Entry::Track(id, name) => json
+            Entry::Lane(id, name) => json
                 .number(r#","ph":"M","name":"thread_name","tid":"#, *id)
-                .text(r#","args":{"name":"#, self.batch.text(name)),
+                .text(r#","args":{"name":"#, self.chunk.text(name)),
             Entry::Frame {
-                track,
+                lane,
                 number,
                 times_ns,
             } => json
-                .number(r#","ph":"X","cat":"frame","name":"frame","tid":"#, *track)
+                .number(r#","ph":"X","cat":"frame","name":"frame","tid":"#, *lane)
                 .time(r#","ts":"#, times_ns.start)
                 .time(r#","dur":"#, times_ns.end.saturating_sub(times_ns.start))
                 .number(r#","args":{"number":"#, *number),
@@ -78,7 +78,7 @@ impl Formatter {
                 .text(r#","ph":"C","name":"#, name)
                 .time(r#","ts":"#, *at_ns)
                 .number(r#","args":{"bytes":"#, *bytes),
-            Entry::Slice(slice) => json.slice(slice, &self.batch, counters),
+            Entry::Slice(slice) => json.slice(slice, &self.chunk, counters),
             Entry::Counters(_) => unreachable!("a slice follows its counters"),
         }
         .raw("}}");
@@ -90,19 +90,19 @@ impl Formatter {
 struct Json<'a>(&'a mut Vec<u8>);
 
 impl Json<'_> {
-    fn slice(&mut self, slice: &Slice, batch: &Batch, counters: &CounterValues) -> &mut Self {
+    fn slice(&mut self, slice: &Slice, chunk: &Chunk, counters: &CounterValues) -> &mut Self {
         let kernel = slice.kernel;
         let category = match kernel.is_region {
             true => "region",
             false => slice.clock.name(),
         };
-        self.number(r#","ph":"X","tid":"#, slice.track)
+        self.number(r#","ph":"X","tid":"#, slice.lane)
             .time(r#","ts":"#, slice.start_ns)
             .time(r#","dur":"#, slice.duration_ns)
             .text(r#","cat":"#, category)
             .text(r#","name":"#, kernel.label());
-        if slice.launch_id != 0 {
-            self.number(r#","bind_id":"#, slice.launch_id)
+        if slice.call != 0 {
+            self.number(r#","bind_id":"#, slice.call)
                 .raw(match slice.clock {
                     Clock::Host => r#","flow_out":true"#,
                     Clock::Device => r#","flow_in":true"#,
@@ -118,7 +118,7 @@ impl Json<'_> {
             self.text(r#","region":"#, &region.path().join(" / "));
         }
         if !slice.shape.is_empty() {
-            let _ = write!(self.0, r#","shape":"{}""#, batch.shape(&slice.shape));
+            let _ = write!(self.0, r#","shape":"{}""#, chunk.shape(&slice.shape));
         }
         if let Some([x, y, z]) = slice.workgroups {
             self.number(r#","workgroups":["#, x.into())
@@ -137,7 +137,7 @@ impl Json<'_> {
             self.number(r#","bytes":"#, slice.work.bytes);
         }
         if !slice.text.is_empty() {
-            self.text(r#","text":"#, batch.text(&slice.text));
+            self.text(r#","text":"#, chunk.text(&slice.text));
         }
         for (counter, value) in counters.iter() {
             self.text(",", counter.name()).number(":", value);

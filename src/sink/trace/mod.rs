@@ -5,7 +5,7 @@
 //! loses nothing. If the writer takes nothing for a second the trace is stalled, and events are
 //! dropped and counted until it moves again.
 
-mod batch;
+mod chunk;
 mod json;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -15,7 +15,7 @@ use std::time::Duration;
 use once_cell::sync::OnceCell;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-pub(crate) use batch::Batch;
+pub(crate) use chunk::Chunk;
 pub(crate) use json::{CLOSING, Formatter, count_events};
 
 /// How long anything waits for an output that does not move.
@@ -37,7 +37,7 @@ pub(crate) struct Trace {
 /// One thread's events.
 pub(crate) struct Buffer {
     trace: &'static Trace,
-    batch: Mutex<Batch>,
+    chunk: Mutex<Chunk>,
     has_room: Condvar,
 }
 
@@ -45,11 +45,11 @@ impl Trace {
     pub(crate) fn new_buffer(&'static self) -> &'static Buffer {
         let buffer = Box::leak(Box::new(Buffer {
             trace: self,
-            batch: Mutex::new(Batch::new(self.id())),
+            chunk: Mutex::new(Chunk::new(self.id())),
             has_room: Condvar::new(),
         }));
         // A thread's first wait allocates, which no warm launch may do.
-        (buffer.has_room).wait_for(&mut buffer.batch.lock(), Duration::ZERO);
+        (buffer.has_room).wait_for(&mut buffer.chunk.lock(), Duration::ZERO);
         self.buffers.lock().push(buffer);
         buffer
     }
@@ -69,18 +69,18 @@ impl Trace {
         let _ = self.writer.set(writer);
     }
 
-    pub(super) fn empty_batch(&self) -> Batch {
-        Batch::new(self.id())
+    pub(super) fn empty_chunk(&self) -> Chunk {
+        Chunk::new(self.id())
     }
 
     /// Swaps the events of the buffer at `index` for `empty`, and says whether there is such a buffer.
-    pub(super) fn take(&self, index: usize, empty: &mut Batch) -> bool {
+    pub(super) fn take(&self, index: usize, empty: &mut Chunk) -> bool {
         let Some(buffer) = self.buffers.lock().get(index).copied() else {
             return false;
         };
-        let mut batch = buffer.batch.lock();
-        if !batch.is_empty() {
-            std::mem::swap(&mut *batch, empty);
+        let mut chunk = buffer.chunk.lock();
+        if !chunk.is_empty() {
+            std::mem::swap(&mut *chunk, empty);
             self.taken.fetch_add(1, Relaxed);
             self.is_stalled.store(false, Relaxed);
             buffer.has_room.notify_all();
@@ -94,7 +94,7 @@ impl Trace {
         self.is_stalled.store(true, Relaxed);
         self.dropped.fetch_add(unwritten, Relaxed);
         for buffer in self.buffers.lock().iter() {
-            let left = std::mem::take(&mut *buffer.batch.lock());
+            let left = std::mem::take(&mut *buffer.chunk.lock());
             self.dropped.fetch_add(left.events_from(0), Relaxed);
             buffer.has_room.notify_all();
         }
@@ -110,35 +110,35 @@ impl Trace {
 impl Buffer {
     /// Lets `add` add one event, once there is room.
     #[inline]
-    pub(crate) fn push(&self, add: impl FnOnce(&mut Batch)) {
-        let mut batch = self.batch.lock();
-        if batch.is_full() && !self.wait_for_room(&mut batch) {
+    pub(crate) fn push(&self, add: impl FnOnce(&mut Chunk)) {
+        let mut chunk = self.chunk.lock();
+        if chunk.is_full() && !self.wait_for_room(&mut chunk) {
             self.trace.dropped.fetch_add(1, Relaxed);
             return;
         }
-        let was_half_full = batch.is_half_full();
-        add(&mut batch);
-        if !was_half_full && batch.is_half_full() {
+        let was_half_full = chunk.is_half_full();
+        add(&mut chunk);
+        if !was_half_full && chunk.is_half_full() {
             self.trace.wake_writer();
         }
     }
 
     #[cold]
-    fn wait_for_room(&self, batch: &mut MutexGuard<'_, Batch>) -> bool {
+    fn wait_for_room(&self, chunk: &mut MutexGuard<'_, Chunk>) -> bool {
         let trace = self.trace;
-        while batch.is_full() && !trace.is_stalled.load(Relaxed) {
+        while chunk.is_full() && !trace.is_stalled.load(Relaxed) {
             let taken = trace.taken.load(Relaxed);
             let patience = match trace.writer.get() {
                 Some(_) => PATIENCE,
                 None => PATIENCE_FOR_OPENING,
             };
             trace.wake_writer();
-            let timed_out = self.has_room.wait_for(batch, patience).timed_out();
+            let timed_out = self.has_room.wait_for(chunk, patience).timed_out();
             // A writer that is busy with other threads' buffers is not stalled.
             if timed_out && trace.taken.load(Relaxed) == taken {
                 trace.is_stalled.store(true, Relaxed);
             }
         }
-        !batch.is_full()
+        !chunk.is_full()
     }
 }

@@ -74,7 +74,7 @@ impl Tracy {
 
     /// Whether a viewer is keeping up.
     #[inline]
-    pub(crate) fn is_flowing(self) -> bool {
+    pub(super) fn is_flowing(self) -> bool {
         State::Flowing.is_current()
     }
 

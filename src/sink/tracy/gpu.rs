@@ -11,7 +11,7 @@ use super::gate::{Pass, Tracy};
 use super::location::{Location, shortened};
 use super::state::State;
 use crate::clock;
-use crate::event::{DeviceApi, Shape, Track};
+use crate::event::{DeviceApi, Lane, Shape};
 
 /// We take context ids from 255 downwards. The application's own count up from 0.
 const MAX_TRACKS: u8 = 192;
@@ -58,9 +58,9 @@ pub(crate) struct GpuTrack {
 
 impl Tracy {
     /// A track for zones from `start` on. `None` means that all are in use.
-    pub(crate) fn gpu_track(self, _: &Pass, track: &Track, start: u64) -> Option<GpuTrack> {
-        let queue = track.queue.as_ref()?;
-        let context = POOL.lock().take(shortened(&track.name), queue.api, start)?;
+    pub(crate) fn gpu_track(self, _: &Pass, lane: &Lane, start: u64) -> Option<GpuTrack> {
+        let queue = lane.queue.as_ref()?;
+        let context = POOL.lock().take(shortened(&lane.name), queue.api, start)?;
         self.describe(&format!("device queue: {}", queue.name));
         let shapes = HashMap::default();
         Some(GpuTrack { context, shapes })

@@ -134,7 +134,7 @@ impl Location {
 
     /// Whether this location is shared by all the kernels that came too late for their own.
     #[inline]
-    pub(crate) fn is_overflow(self) -> bool {
+    pub(super) fn is_overflow(self) -> bool {
         self.0.is_overflow
     }
 

@@ -3,7 +3,9 @@
 //! Everything is sent with a [`Pass`], which the gate gives out while Tracy can take more.
 
 mod cache;
+mod census;
 mod excerpt;
+mod gap;
 mod gate;
 mod gpu;
 #[cfg_attr(
@@ -23,6 +25,8 @@ mod sources;
 mod state;
 mod version;
 
+pub(crate) use census::Census;
+pub(crate) use gap::Gap;
 pub(crate) use gate::{Pass, Tracy};
 pub(crate) use gpu::GpuTrack;
 pub(crate) use guard::{set_access, warn_through};

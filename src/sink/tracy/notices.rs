@@ -10,18 +10,11 @@ use tracy_client::sys;
 
 use super::gate::{Pass, Tracy, count_below};
 use super::location::{Location, c_string, shortened};
-use super::state::ON_DEMAND;
 use crate::event::{Counter, MAX_TEXT};
 use crate::text::{clip, printable};
 
 /// Messages and descriptions are exempt from the backlog, so there are at most this many of each.
 const MAX_NOTICES: u64 = 1_000;
-
-/// The set of frames that marks where launches are missing.
-const GAP: &CStr = c"launches missing";
-
-/// How many profilers are in a gap. Its frames cannot nest.
-static IN_GAP: Mutex<usize> = Mutex::new(0);
 
 /// The name of a plot of memory in use. Tracy knows a plot by its name's address.
 #[derive(Default)]
@@ -50,32 +43,6 @@ impl Tracy {
         if (lines.len() as u64) < MAX_NOTICES && lines.insert(line.clone()) {
             // SAFETY: the pass shows that Tracy runs. It copies the text, which is short enough.
             unsafe { sys::___tracy_emit_message_appinfo(line.as_ptr().cast(), line.len()) };
-        }
-    }
-
-    /// Marks the moment from which launches are missing, and says whether it did. With `ondemand`, a
-    /// viewer sees nothing of the time before it came.
-    pub(crate) fn begin_gap(self) -> bool {
-        let Some(_pass) = self.exempt().filter(|_| !ON_DEMAND) else {
-            return false;
-        };
-        let mut in_gap = IN_GAP.lock();
-        if *in_gap == 0 {
-            // SAFETY: the pass shows that Tracy runs, and the name lives for ever.
-            unsafe { sys::___tracy_emit_frame_mark_start(GAP.as_ptr()) };
-        }
-        *in_gap += 1;
-        true
-    }
-
-    /// Ends a gap that [`begin_gap`](Self::begin_gap) marked.
-    pub(crate) fn end_gap(self) {
-        let Some(_pass) = self.exempt() else { return };
-        let mut in_gap = IN_GAP.lock();
-        *in_gap -= 1;
-        if *in_gap == 0 {
-            // SAFETY: the pass shows that Tracy runs, and the frame of this name has begun.
-            unsafe { sys::___tracy_emit_frame_mark_end(GAP.as_ptr()) };
         }
     }
 }

@@ -40,7 +40,7 @@ pub(crate) struct CounterSets {
 
 impl CounterSets {
     /// Reads the option, and makes sure that this machine can count what it names.
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
         let mut parsed = Self::default();
         for set in text.split(';').map(str::trim).filter(|set| !set.is_empty()) {
             let (name, list) = set.split_once('=').unwrap_or(("", set));
@@ -78,16 +78,16 @@ impl CounterSets {
         self.all.iter().copied()
     }
 
-    pub(super) fn has_cpu(&self) -> bool {
+    pub(crate) fn has_cpu(&self) -> bool {
         !self.sets.is_empty()
     }
 
     /// The counters that no launch has had a value for.
-    pub(super) fn never_read(&self) -> impl Iterator<Item = Counter> {
+    pub(crate) fn never_read(&self) -> impl Iterator<Item = Counter> {
         (self.all()).filter(|&counter| !self.was_read[counter as usize].load(Relaxed))
     }
 
-    pub(super) fn mark_read(&self, counter: Counter) {
+    pub(crate) fn mark_read(&self, counter: Counter) {
         let was_read = &self.was_read[counter as usize];
         if !was_read.load(Relaxed) {
             was_read.store(true, Relaxed);
@@ -95,7 +95,7 @@ impl CounterSets {
     }
 
     /// Starts counting for the calling thread.
-    pub(super) fn open(&self) -> Result<Sampler, String> {
+    pub(crate) fn open(&self) -> Result<Sampler, String> {
         let descriptors = self.sets.iter().map(|set| set.cpu.len()).sum();
         let most = (process::open_files_limit() / 4).saturating_sub(OTHER_DESCRIPTORS);
         let take = |held| Some(held + descriptors).filter(|&held| held <= most);
@@ -130,7 +130,7 @@ impl CounterSets {
     }
 
     /// The values in `counts`, and whether all are there.
-    pub(super) fn values(&self, counts: &[Option<Counts>]) -> (CounterValues, bool) {
+    pub(crate) fn values(&self, counts: &[Option<Counts>]) -> (CounterValues, bool) {
         let mut values = CounterValues::default();
         for (counter, value) in self.counted(counts).flat_map(|(_, values)| values) {
             self.mark_read(counter);
@@ -140,7 +140,7 @@ impl CounterSets {
     }
 
     /// Appends a line for each set to `text`.
-    pub(super) fn describe(&self, counts: &[Option<Counts>], text: &mut String) {
+    pub(crate) fn describe(&self, counts: &[Option<Counts>], text: &mut String) {
         text.reserve(MAX_TEXT);
         for (set, values) in self.counted(counts) {
             if !set.name.is_empty() {
@@ -201,19 +201,19 @@ fn with_alternatives(problem: String) -> String {
 
 /// One thread's counters, a group for each set. The default one counts nothing.
 #[derive(Default)]
-pub(super) struct Sampler {
+pub(crate) struct Sampler {
     groups: Vec<perf::Group>,
     descriptors: usize,
 }
 
 impl Sampler {
-    pub(super) fn begin(&self, counts: &mut Vec<Option<Counts>>) {
+    pub(crate) fn begin(&self, counts: &mut Vec<Option<Counts>>) {
         counts.extend(self.groups.iter().map(|group| group.read().ok()));
     }
 
     /// Turns `counts` into those since [`begin`](Self::begin). A set that was not counting all the time
     /// has none.
-    pub(super) fn end(&self, counts: &mut [Option<Counts>]) {
+    pub(crate) fn end(&self, counts: &mut [Option<Counts>]) {
         for (group, counts) in self.groups.iter().zip(counts) {
             *counts = counts.zip(group.read().ok()).and_then(|(before, after)| {
                 let values =

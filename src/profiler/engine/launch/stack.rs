@@ -11,7 +11,7 @@ use super::counters::Counts;
 use super::kernel_data::{KernelData, Role};
 use super::recorder::Recorder;
 use super::regions::MAX_REGIONS;
-use crate::event::{Facts, Loss, Region, Track};
+use crate::event::{Facts, Lane, Loss, Region};
 
 /// Only guards that are leaked come near this.
 const MAX_OPEN_ZONES: usize = 65_536;
@@ -29,9 +29,9 @@ pub(super) struct OpenZone {
     pub(super) start_ns: Option<u64>,
     /// The time of the launches inside it.
     nested_ns: u64,
-    pub(super) launch_id: u64,
+    pub(super) call: u64,
     pub(super) in_tracy: Result<(), Loss>,
-    /// Whether it is on the thread's second track, because it overlaps a zone that it is not inside.
+    /// Whether it is on the thread's second lane, because it overlaps a zone that it is not inside.
     is_aside: bool,
     pub(super) text: String,
     pub(super) counts: Vec<Option<Counts>>,
@@ -42,7 +42,7 @@ pub(super) struct Stack {
     /// Those from `depth` on are closed, and lend their memory to the next zones.
     zones: Vec<OpenZone>,
     depth: usize,
-    tracks: [OnceCell<Track>; 2],
+    lanes: [OnceCell<Lane>; 2],
     /// Nodes of the tree, by the addresses of the parent and the name, so that no lock is needed.
     known_regions: HashMap<(usize, usize), Option<&'static Region>>,
 }
@@ -132,7 +132,7 @@ impl Stack {
         let zone = &mut self.zones[self.depth];
         (zone.number, zone.kernel, zone.role) = (number, kernel, role);
         (zone.region, zone.inside) = (region, region);
-        (zone.start_ns, zone.nested_ns, zone.launch_id, zone.is_aside) = (None, 0, 0, false);
+        (zone.start_ns, zone.nested_ns, zone.call, zone.is_aside) = (None, 0, 0, false);
         zone.text.clear();
         fill(zone);
         self.depth += 1;
@@ -153,7 +153,7 @@ impl Stack {
             inside: None,
             start_ns: None,
             nested_ns: 0,
-            launch_id: 0,
+            call: 0,
             in_tracy: Ok(()),
             is_aside: false,
             text: String::new(),
@@ -195,13 +195,13 @@ impl Stack {
         inside
     }
 
-    /// Closes the zone with this number at `end_ns`. Gives it, its track and its self time.
+    /// Closes the zone with this number at `end_ns`. Gives it, its lane and its self time.
     #[inline]
     pub(super) fn pop(
         &mut self,
         number: NonZeroU64,
         end_ns: u64,
-    ) -> Option<(&mut OpenZone, &Track, u64)> {
+    ) -> Option<(&mut OpenZone, &Lane, u64)> {
         let at = (self.zones[..self.depth].iter()).rposition(|zone| zone.number == number)?;
         self.depth -= 1;
         let alone_until_ns = match at < self.depth {
@@ -218,9 +218,9 @@ impl Stack {
                 false => zone.nested_ns,
             };
         }
-        let track = self.tracks[usize::from(zone.is_aside)].get_or_init(thread_track);
+        let lane = self.lanes[usize::from(zone.is_aside)].get_or_init(thread_lane);
         let own_ns = alone_ns.saturating_sub(zone.nested_ns);
-        Some((zone, track, own_ns))
+        Some((zone, lane, own_ns))
     }
 
     /// Moves a zone that closes out of order past those that were opened after it, which take its place.
@@ -264,9 +264,9 @@ fn innermost<'a>(zones: &'a mut [OpenZone], recorder: &Recorder) -> Option<&'a m
 }
 
 #[cold]
-fn thread_track() -> Track {
+fn thread_lane() -> Lane {
     // A thread that is being torn down may have lost its handle.
     let name = SWEEPER.try_with(|_| std::thread::current().name().map(str::to_owned));
     let name = name.ok().flatten();
-    Track::new(|id| name.unwrap_or_else(|| format!("thread {id}")), None)
+    Lane::new(|id| name.unwrap_or_else(|| format!("thread {id}")), None)
 }

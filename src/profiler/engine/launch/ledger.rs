@@ -14,7 +14,7 @@ use super::counters::Sampler;
 use crate::event::{Loss, Tally};
 use crate::process;
 use crate::sink::statistics::Accumulator;
-use crate::sink::trace::{Batch, Buffer, Trace};
+use crate::sink::trace::{Buffer, Chunk, Trace};
 
 /// What a ledger counts, besides losses.
 #[derive(Clone, Copy)]
@@ -49,12 +49,7 @@ pub(super) struct Ledger {
 impl Ledger {
     #[inline]
     pub(super) fn count(&self, count: Count) {
-        self.count_many(count, 1);
-    }
-
-    #[inline]
-    pub(super) fn count_many(&self, count: Count, launches: u64) {
-        self.add(&self.counts[count as usize], launches);
+        self.add(&self.counts[count as usize], 1);
     }
 
     #[inline]
@@ -84,7 +79,7 @@ impl Ledger {
 
     /// Lets `add` add one entry to the trace, if there is one.
     #[inline]
-    pub(super) fn add_to_trace(&self, add: impl FnOnce(&mut Batch)) {
+    pub(super) fn add_to_trace(&self, add: impl FnOnce(&mut Chunk)) {
         if let Some(trace) = self.trace {
             self.buffer.get_or_init(|| trace.new_buffer()).push(add);
         }

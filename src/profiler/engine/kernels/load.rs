@@ -8,10 +8,9 @@ use indexmap::IndexMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::catalog::{Catalog, Identity, Publication};
-use super::kernel_data::{KernelData, Origin, Role};
-use super::listeners::SINKS;
 use crate::executable::{Executable, Export, Location};
-use crate::text::clip;
+use crate::profiler::engine::launch::kernel_data::{KernelData, Origin, Role};
+use crate::profiler::engine::launch::listeners::SINKS;
 
 /// One executable's kernels.
 pub(crate) struct Loaded {
@@ -91,17 +90,13 @@ impl Loaded {
             ..self.origin()
         };
         let (kernel, is_new) = self.catalog.intern(identity, Role::Launch, origin);
-        if is_new && kernel.location.get().is_some() {
-            self.catalog.census.write(|census| match place {
-                None => census.without_location += 1,
-                Some((at, file)) if file.is_missing() => {
-                    census.without_text += 1;
-                    if census.missing_file.is_empty() {
-                        census.missing_file = clip(at.file(), 300).to_owned();
-                    }
-                }
+        if is_new && kernel.is_for_tracy() {
+            let census = &self.catalog.census;
+            match place {
+                None => census.count_without_file(),
+                Some((at, file)) if file.is_missing() => census.count_without_text(at.file()),
                 Some(_) => {}
-            });
+            }
         }
         self.by_ordinal.push(kernel);
         let keys = [Some(&*name), export.name(), export.entry_point()];
@@ -156,7 +151,7 @@ impl Catalog {
 /// A file that an executable embeds or names.
 #[derive(Clone, Copy, Default)]
 struct File {
-    /// That of its text, if it is embedded. What is on the disk is no part of a kernel's identity.
+    /// The hash of its text, if that is embedded. What is on the disk is no part of a kernel's identity.
     hash: Option<u64>,
     copy: Publication,
     /// The line of the first kernel in it.

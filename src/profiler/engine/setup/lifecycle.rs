@@ -4,15 +4,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Once, Weak};
 use std::time::{Duration, Instant};
 
-use super::catalog::Catalog;
-use super::listeners::{COUNTERS, Listeners, PLACES, SINKS, STATISTICS, TRACE};
 use super::notes;
-use super::recorder::{Recorder, Run};
 use super::settings::{Settings, table_format};
-use super::stage::StageChoice;
-use super::warnings::Warnings;
 use crate::error::SetupError;
 use crate::process::{self, Inherited, PerProcess};
+use crate::profiler::engine::kernels::catalog::Catalog;
+use crate::profiler::engine::kernels::stage::StageChoice;
+use crate::profiler::engine::launch::listeners::{
+    COUNTERS, Listeners, PLACES, SINKS, STATISTICS, TRACE,
+};
+use crate::profiler::engine::launch::recorder::{Recorder, Run};
+use crate::profiler::engine::launch::warnings::Warnings;
 use crate::profiler::options::Options;
 use crate::profiler::report::Report;
 use crate::sink::files::Files;
@@ -123,6 +125,7 @@ impl Engine {
                 cache_dir: settings.cache_dir,
                 census: Default::default(),
                 entries: Default::default(),
+                fixes_names_late: false.into(),
             },
             prints_table: settings.prints_table,
             generation: process::generation(),
@@ -156,7 +159,7 @@ impl Engine {
     fn report(&self) -> Report {
         Report {
             tally: self.recorder.tally(),
-            overflowed_kernels: self.catalog.census.read(|census| census.overflowed),
+            overflowed_kernels: self.catalog.census.overflowed(),
             warnings: self.recorder.warnings.all(),
         }
     }
@@ -173,7 +176,8 @@ impl Engine {
         if run.is_closed.swap(true, Relaxed) {
             return;
         }
-        recorder.follow_gap(recorder.listeners.set(TRACE | SINKS, false), false);
+        recorder.listeners.set(TRACE | SINKS, false);
+        recorder.follow_gap(false);
         let writer = run.writer.lock().take();
         let has_failed = writer.is_some_and(|writer| !writer.finish());
         // The sinks are the parent's, and so is standard error for as long as the parent lives.

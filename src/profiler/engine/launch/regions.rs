@@ -11,14 +11,14 @@ use crate::process::Inherited;
 const MAX_DEPTH: usize = 32;
 
 /// After this many nodes, each of them gets at most one more child, which is called `other`.
-pub(super) const MAX_REGIONS: usize = 16_384;
-pub(super) const OTHER: &str = "other";
+pub(crate) const MAX_REGIONS: usize = 16_384;
+pub(crate) const OTHER: &str = "other";
 
-/// The parent's index, and that of the name. No name stands for `other`.
+/// A node is found by its parent's index and its region's. The node `other` has no region.
 type Key = (Option<u32>, Option<u32>);
 
 #[derive(Default)]
-pub(super) struct Regions {
+pub(crate) struct Regions {
     nodes: Inherited<HashMap<Key, &'static Region>>,
     is_used: AtomicBool,
 }
@@ -30,14 +30,14 @@ impl Regions {
         self.is_used.load(Relaxed)
     }
 
-    /// The node for `name` inside `parent`, unless that is past the limits.
+    /// The node for a region inside `parent`, unless that is past the limits.
     pub(super) fn child(
         &self,
         parent: Option<&'static Region>,
-        name: &'static KernelInfo,
+        info: &'static KernelInfo,
     ) -> Option<&'static Region> {
         let at = parent.map(|parent| parent.index);
-        let known = (self.nodes).read(|nodes| nodes.get(&(at, Some(name.index))).copied());
+        let known = (self.nodes).read(|nodes| nodes.get(&(at, Some(info.index))).copied());
         let is_full = |parent: &Region| {
             parent.index as usize >= MAX_REGIONS || parent.ancestry().count() >= MAX_DEPTH
         };
@@ -46,7 +46,7 @@ impl Regions {
         }
         self.nodes.write(|nodes| {
             self.is_used.store(true, Relaxed);
-            let (mut key, mut name) = ((at, Some(name.index)), &*name.name);
+            let (mut key, mut name) = ((at, Some(info.index)), &*info.name);
             if nodes.len() >= MAX_REGIONS && !nodes.contains_key(&key) {
                 (key.1, name) = (None, OTHER);
             }
@@ -56,6 +56,7 @@ impl Regions {
                     index,
                     parent,
                     name,
+                    info,
                 }))
             };
             Some(*nodes.entry(key).or_insert_with(new))

@@ -14,7 +14,7 @@ pub(crate) struct Warnings {
 }
 
 impl Warnings {
-    pub(super) fn new(tracy: Option<Tracy>) -> Self {
+    pub(crate) fn new(tracy: Option<Tracy>) -> Self {
         let given = Inherited::default();
         Self { given, tracy }
     }
@@ -30,7 +30,7 @@ impl Warnings {
     }
 
     /// Adds a line of the final report, however many warnings came before it.
-    pub(super) fn add_final(&self, message: impl fmt::Display) {
+    pub(crate) fn add_final(&self, message: impl fmt::Display) {
         let message = printable(&message.to_string(), 2000);
         let is_new = self.given.write(|given| {
             let is_new = !given.contains(&message);
@@ -43,7 +43,7 @@ impl Warnings {
         }
     }
 
-    pub(super) fn all(&self) -> Vec<String> {
+    pub(crate) fn all(&self) -> Vec<String> {
         self.given.read(Vec::clone)
     }
 }

@@ -11,17 +11,17 @@ use parking_lot::Mutex;
 use super::counters::CounterSets;
 use super::gauge::{Gauge, Gauges};
 use super::ledger::{self, Count, Ledger, Ledgers};
-use super::listeners::{GAP, Listeners, Listening, SINKS, STATISTICS, TRACE};
+use super::listeners::{Listeners, SINKS, STATISTICS, TRACE};
 use super::place_filter::PlaceFilter;
 use super::regions::Regions;
 use super::warnings::Warnings;
 use crate::clock;
-use crate::event::{Event, Interval, Loss, Tally, Track};
-use crate::process::{self, Inherited, PerProcess};
+use crate::event::{Event, Interval, Lane, Loss, Tally};
+use crate::process::{self, PerProcess};
 use crate::sink::files::{Destinations, Files, Subject, Writer};
 use crate::sink::outlet::Outlets;
 use crate::sink::statistics::{Accumulator, Overview, Statistics};
-use crate::sink::tracy::{Pass, Tracy};
+use crate::sink::tracy::{Gap, Pass, Tracy};
 
 /// Holds finished intervals that the outputs have not seen yet.
 pub(crate) trait Flush: Send + Sync {
@@ -31,38 +31,31 @@ pub(crate) trait Flush: Send + Sync {
 pub(crate) struct Recorder {
     pub(crate) listeners: Listeners,
     /// `None` if it is not built, or is turned off.
-    pub(super) tracy: Option<Tracy>,
-    pub(super) places: PlaceFilter,
+    pub(crate) tracy: Option<Tracy>,
+    pub(crate) places: PlaceFilter,
     pub(crate) counters: CounterSets,
-    pub(super) regions: Regions,
+    pub(crate) regions: Regions,
     pub(crate) gauges: Gauges,
-    pub(super) outlets: Outlets,
+    pub(crate) outlets: Outlets,
     pub(crate) warnings: Warnings,
-    pub(super) destinations: Destinations,
-    pub(super) gap: Inherited<Gap>,
-    pub(super) run: PerProcess<Run>,
+    pub(crate) destinations: Destinations,
+    pub(crate) gap: Gap,
+    pub(crate) run: PerProcess<Run>,
 }
 
-/// What Tracy's viewer has been told about the launches that it lacks.
-#[derive(Default)]
-pub(super) struct Gap {
-    is_marked: bool,
-    reported: u64,
-}
-
-/// What a forked child does not take over from its parent.
-pub(super) struct Run {
+/// The part of a recorder that each process has for itself. A forked child starts a new one.
+pub(crate) struct Run {
     pub(super) ledgers: Ledgers,
     /// The files, until the writer takes them.
     files: Mutex<Option<Files>>,
-    pub(super) writer: Mutex<Option<Writer>>,
-    pub(super) queues: Mutex<Vec<Weak<dyn Flush>>>,
-    pub(super) is_closed: AtomicBool,
+    pub(crate) writer: Mutex<Option<Writer>>,
+    pub(crate) queues: Mutex<Vec<Weak<dyn Flush>>>,
+    pub(crate) is_closed: AtomicBool,
     /// Held while the run is being closed, so that the process does not end in the middle.
-    pub(super) closing: parking_lot::ReentrantMutex<()>,
+    pub(crate) closing: parking_lot::ReentrantMutex<()>,
     start_ns: u64,
     taken: Mutex<Taken>,
-    frames: OnceCell<Track>,
+    frames: OnceCell<Lane>,
 }
 
 /// All that `take_statistics` has taken out of the ledgers.
@@ -73,7 +66,7 @@ struct Taken {
 }
 
 impl Run {
-    pub(super) fn new(files: Files) -> Self {
+    pub(crate) fn new(files: Files) -> Self {
         Self {
             ledgers: Ledgers::new(files.trace),
             files: Mutex::new(Some(files)),
@@ -90,7 +83,7 @@ impl Run {
 
 impl Recorder {
     /// This process's run. A forked child starts its own when it first needs one.
-    pub(super) fn run(&'static self) -> &'static Run {
+    pub(crate) fn run(&'static self) -> &'static Run {
         let run = (self.run).get_or_init(|| Run::new(Files::new(&self.destinations)));
         let files = run.files.lock().take();
         if let Some(files) = files {
@@ -120,7 +113,7 @@ impl Recorder {
             ledger.statistics.lock().record(event);
         }
         if listening.any(TRACE) {
-            ledger.add_to_trace(|batch| batch.add_event(event));
+            ledger.add_to_trace(|chunk| chunk.add_event(event));
         }
         let in_sink = listening.any(SINKS) && self.call_sinks(event);
         in_sink || listening.any(STATISTICS | TRACE)
@@ -151,44 +144,27 @@ impl Recorder {
         ledger.count(Count::Recorded);
     }
 
-    /// A pass for something that is no launch, and so leaves no gap if Tracy refuses it.
+    /// Asks Tracy to take a frame mark or a plot's point. A refusal of those is no gap in the launches.
     pub(super) fn tracy_pass(&self) -> Option<Pass> {
         self.tracy?.admit().ok()
     }
 
-    /// Marks the beginning or the end of a stretch in which Tracy refuses launches.
+    /// Says whether Tracy refused the latest launch, so that its viewer can be shown what it lacks.
     #[inline]
-    pub(super) fn follow_gap(&self, listening: Listening, is_refused: bool) {
-        if is_refused != listening.any(GAP) {
-            self.mark_gap(is_refused);
+    pub(crate) fn follow_gap(&self, is_refused: bool) {
+        if let Some(tracy) = self.tracy {
+            (self.gap).follow(tracy, is_refused, || self.tally().missing_from_tracy());
         }
     }
 
-    #[cold]
-    fn mark_gap(&self, begins: bool) {
-        let Some(tracy) = self.tracy.filter(|tracy| begins || tracy.is_flowing()) else {
-            return;
-        };
-        self.gap.write(|gap| {
-            if self.listeners.set(GAP, begins).any(GAP) == begins {
-                return;
-            }
-            if begins {
-                gap.is_marked = tracy.begin_gap();
-                return;
-            }
-            if gap.is_marked {
-                tracy.end_gap();
-            }
-            let tally = self.run.get().map(|run| run.ledgers.tally());
-            let missing = tally.map_or(0, |tally| tally.missing_from_tracy());
-            let new = missing.saturating_sub(std::mem::replace(&mut gap.reported, missing));
-            if new > 0 {
-                tracy.warn(&format!(
-                    "{new} launches are missing before this point, because the viewer was absent or behind"
-                ));
-            }
-        });
+    #[inline]
+    pub(crate) fn has_trace(&self) -> bool {
+        self.listeners.get().any(TRACE)
+    }
+
+    /// Counts launches that will never be recorded.
+    pub(crate) fn lose(&'static self, cause: Loss, launches: u64) {
+        self.ledger().lose_many(cause, launches);
     }
 
     pub(crate) fn end_frame(&'static self) {
@@ -201,19 +177,25 @@ impl Recorder {
         let ledger = self.ledger();
         ledger.count(Count::Frames);
         if self.listeners.get().any(TRACE) {
-            let track = (self.run().frames).get_or_init(|| Track::new(|_| "frames".into(), None));
-            ledger.add_to_trace(|it| it.add_frame(track, frame.number, frame.start_ns..end_ns));
+            let lane = (self.run().frames).get_or_init(|| Lane::new(|_| "frames".into(), None));
+            ledger.add_to_trace(|it| it.add_frame(lane, frame.number, frame.start_ns..end_ns));
         }
     }
 
-    pub(crate) fn change_memory(&'static self, gauge: &'static Gauge, change: impl Fn(u64) -> u64) {
+    /// Changes the bytes in use. The trace shows the change at `at_ns`, or else at the present.
+    pub(crate) fn change_memory(
+        &'static self,
+        gauge: &'static Gauge,
+        at_ns: Option<u64>,
+        change: impl Fn(u64) -> u64,
+    ) {
         let bytes = gauge.change(change);
         if let Some(pass) = self.tracy_pass() {
             pass.plot_memory(&gauge.plot, &gauge.name, bytes);
         }
         if self.listeners.get().any(TRACE) {
-            let now_ns = clock::now_ns();
-            (self.ledger()).add_to_trace(|batch| batch.add_memory(&gauge.name, now_ns, bytes));
+            let at_ns = at_ns.unwrap_or_else(clock::now_ns);
+            (self.ledger()).add_to_trace(|chunk| chunk.add_memory(&gauge.name, at_ns, bytes));
         }
     }
 
@@ -226,7 +208,7 @@ impl Recorder {
         queues.push(queue);
     }
 
-    pub(super) fn tally(&self) -> Tally {
+    pub(crate) fn tally(&self) -> Tally {
         let run = self.run.get();
         run.map(|run| run.ledgers.tally()).unwrap_or_default()
     }

@@ -3,20 +3,20 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::event::{Clock, CounterValues, Event, KernelInfo, Region, Shape, Track, Work};
+use crate::event::{Clock, CounterValues, Event, KernelInfo, Lane, Region, Shape, Work};
 
-/// A batch is full at this many entries, or this many bytes of text. That is about 1 MiB.
+/// A chunk is full at this many entries, or this many bytes of text. That is about 1 MiB.
 const MAX_ENTRIES: usize = 8192;
 const MAX_TEXT_BYTES: usize = 128 * 1024;
 
 pub(super) enum Entry {
-    /// A track's id and its name, before its first event.
-    Track(u64, Range<u32>),
+    /// A lane's id and its name, before its first event.
+    Lane(u64, Range<u32>),
     /// Those of the slice that follows.
     Counters(CounterValues),
     Slice(Slice),
     Frame {
-        track: u64,
+        lane: u64,
         number: u64,
         times_ns: Range<u64>,
     },
@@ -34,18 +34,18 @@ pub(super) struct Slice {
     pub(super) work: Work,
     pub(super) workgroups: Option<[u32; 3]>,
     pub(super) command: Option<(u64, u32)>,
-    pub(super) track: u64,
+    pub(super) lane: u64,
     pub(super) clock: Clock,
     pub(super) start_ns: u64,
     pub(super) duration_ns: u64,
-    pub(super) launch_id: u64,
+    pub(super) call: u64,
     pub(super) shape: Range<u32>,
     pub(super) text: Range<u32>,
 }
 
 /// The default one has no room at all.
 #[derive(Default)]
-pub(crate) struct Batch {
+pub(crate) struct Chunk {
     trace_id: usize,
     pub(super) entries: Vec<Entry>,
     /// What the entries' ranges point into.
@@ -53,11 +53,11 @@ pub(crate) struct Batch {
     extents: Vec<usize>,
 }
 
-impl Batch {
+impl Chunk {
     pub(super) fn new(trace_id: usize) -> Self {
         Self {
             trace_id,
-            // The last event may bring its track, its counters and its text.
+            // The last event may bring its lane, its counters and its text.
             entries: Vec::with_capacity(MAX_ENTRIES + 2),
             text: String::with_capacity(2 * MAX_TEXT_BYTES),
             extents: Vec::with_capacity(MAX_ENTRIES * Shape::MAX_RANK),
@@ -94,13 +94,13 @@ impl Batch {
 
     /// How many events there are from the entry at `first` on.
     pub(super) fn events_from(&self, first: usize) -> u64 {
-        let is_event = |entry: &&Entry| !matches!(entry, Entry::Track(..) | Entry::Counters(_));
+        let is_event = |entry: &&Entry| !matches!(entry, Entry::Lane(..) | Entry::Counters(_));
         self.entries[first..].iter().filter(is_event).count() as u64
     }
 
     #[inline]
     pub(crate) fn add_event(&mut self, event: &Event<'_>) {
-        let track = self.name_once(event.track);
+        let lane = self.name_once(event.lane);
         if let Some(&counters) = event.counters {
             self.entries.push(Entry::Counters(counters));
         }
@@ -114,20 +114,20 @@ impl Batch {
             work: event.facts.work,
             workgroups: event.facts.workgroups,
             command: event.facts.place.command(),
-            track,
+            lane,
             clock: event.clock,
             start_ns: event.start_ns,
             duration_ns: event.duration_ns,
-            launch_id: event.launch_id,
+            call: event.call,
             shape: first_extent..self.extents.len() as u32,
             text,
         }));
     }
 
-    pub(crate) fn add_frame(&mut self, track: &Track, number: u64, times_ns: Range<u64>) {
-        let track = self.name_once(track);
+    pub(crate) fn add_frame(&mut self, lane: &Lane, number: u64, times_ns: Range<u64>) {
+        let lane = self.name_once(lane);
         self.entries.push(Entry::Frame {
-            track,
+            lane,
             number,
             times_ns,
         });
@@ -137,16 +137,16 @@ impl Batch {
         self.entries.push(Entry::Memory { name, at_ns, bytes });
     }
 
-    /// Gives the track's id. A thread that alternates between traces is named again, which does no harm.
+    /// Gives the lane's id. A thread that alternates between traces is named again, which does no harm.
     #[inline]
-    fn name_once(&mut self, track: &Track) -> u64 {
-        if track.named_in_trace.load(Relaxed) != self.trace_id {
+    fn name_once(&mut self, lane: &Lane) -> u64 {
+        if lane.named_in_trace.load(Relaxed) != self.trace_id {
             std::hint::cold_path();
-            track.named_in_trace.store(self.trace_id, Relaxed);
-            let name = self.keep(&track.name);
-            self.entries.push(Entry::Track(track.id, name));
+            lane.named_in_trace.store(self.trace_id, Relaxed);
+            let name = self.keep(&lane.name);
+            self.entries.push(Entry::Lane(lane.id, name));
         }
-        track.id
+        lane.id
     }
 
     #[inline]

@@ -4,7 +4,7 @@
 
 use foldhash::HashMap;
 
-use super::kernel_data::KernelData;
+use crate::profiler::engine::launch::kernel_data::KernelData;
 
 /// Each name that any kernel has had, with the first kernel that had it.
 #[derive(Default)]
@@ -12,26 +12,40 @@ pub(super) struct Names(HashMap<&'static str, &'static KernelData>);
 
 impl Names {
     /// Finds a name for a new kernel. Gives the earlier kernels whose names changed because of it.
-    pub(super) fn add(&mut self, kernel: &'static KernelData) -> Vec<&'static KernelData> {
+    ///
+    /// If names are `fixed_late`, a kernel's name may change until it is fixed, and never afterwards.
+    /// Otherwise it is fixed now for the outputs that cannot rename, and may still change in the statistics.
+    pub(super) fn add(
+        &mut self,
+        kernel: &'static KernelData,
+        fixed_late: bool,
+    ) -> Vec<&'static KernelData> {
         let mut renamed = Vec::new();
-        self.settle(kernel, &mut renamed);
+        self.settle(kernel, fixed_late, &mut renamed);
         let info = &kernel.info;
-        if info.distinct_name() != &*info.name {
-            info.renamed.get_or_init(|| info.distinct_name().into());
+        if !fixed_late && info.distinct_name() != &*info.name {
+            info.fixed_name.get_or_init(|| info.distinct_name().into());
         }
         renamed
     }
 
-    fn settle(&mut self, kernel: &'static KernelData, renamed: &mut Vec<&'static KernelData>) {
+    /// Lengthens a kernel's name, and those of the kernels that it collides with, until all are distinct.
+    fn settle(
+        &mut self,
+        kernel: &'static KernelData,
+        fixed_late: bool,
+        renamed: &mut Vec<&'static KernelData>,
+    ) {
         loop {
             let name = kernel.info.distinct_name();
             let holder = *self.0.entry(name).or_insert(kernel);
             if std::ptr::eq(holder, kernel) {
                 return;
             }
-            if holder.info.distinct_name() == name && self.lengthen(holder) {
+            let keeps_it = fixed_late && holder.info.fixed_name.get().is_some();
+            if holder.info.distinct_name() == name && !keeps_it && self.lengthen(holder) {
                 renamed.push(holder);
-                self.settle(holder, renamed);
+                self.settle(holder, fixed_late, renamed);
             }
             if !self.lengthen(kernel) {
                 return;

@@ -7,14 +7,14 @@ use crate::process::Inherited;
 use crate::text::clip;
 
 /// The `STAGE` option, and the stages met so far.
-pub(super) struct StageChoice {
+pub(crate) struct StageChoice {
     wanted: Option<String>,
     /// The names of some of the stages that did not match. `None` once one has matched.
     others: Inherited<Option<BTreeSet<String>>>,
 }
 
 impl StageChoice {
-    pub(super) fn new(wanted: Option<String>) -> Self {
+    pub(crate) fn new(wanted: Option<String>) -> Self {
         let may_miss = wanted
             .as_ref()
             .is_some_and(|wanted| !wanted.eq_ignore_ascii_case("main"));
@@ -24,7 +24,7 @@ impl StageChoice {
         }
     }
 
-    pub(super) fn matches(&self, stage: &Stage) -> bool {
+    pub(crate) fn matches(&self, stage: &Stage) -> bool {
         let Some(wanted) = &self.wanted else {
             return true;
         };
@@ -46,7 +46,7 @@ impl StageChoice {
     }
 
     /// What to tell the user if no export had the stage.
-    pub(super) fn complaint(&self) -> Option<String> {
+    pub(crate) fn complaint(&self) -> Option<String> {
         let others = self.others.read(Option::clone)?;
         let choices: Vec<_> = others.into_iter().chain(["main".to_owned()]).collect();
         Some(format!(

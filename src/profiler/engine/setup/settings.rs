@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use crate::filter::NameFilter;
 
-use super::counters::CounterSets;
-use super::place_filter::PlaceFilter;
-use super::source_dir::SourceDirs;
 use crate::error::SetupError;
 use crate::process::User;
+use crate::profiler::engine::kernels::source_dir::SourceDirs;
+use crate::profiler::engine::launch::counters::CounterSets;
+use crate::profiler::engine::launch::place_filter::PlaceFilter;
 use crate::profiler::options::{Given, NAMES, PREFIX};
 use crate::sink::Sink;
 use crate::sink::files::{Destination, Destinations};

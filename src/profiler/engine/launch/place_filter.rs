@@ -2,16 +2,16 @@
 
 use crate::event::Place;
 
-pub(super) struct PlaceFilter {
-    pub(super) device_ordinal: Option<u32>,
-    pub(super) queue: Option<u32>,
-    pub(super) command_buffer: Option<u64>,
-    pub(super) command_index: Option<u32>,
+pub(crate) struct PlaceFilter {
+    pub(crate) device_ordinal: Option<u32>,
+    pub(crate) queue: Option<u32>,
+    pub(crate) command_buffer: Option<u64>,
+    pub(crate) command_index: Option<u32>,
 }
 
 impl PlaceFilter {
     #[inline(always)]
-    pub(super) fn admits(&self, place: Place) -> bool {
+    pub(crate) fn admits(&self, place: Place) -> bool {
         let (buffer, index) = place.command().unzip();
         self.device_ordinal
             .is_none_or(|wanted| wanted == place.device_ordinal)
@@ -25,7 +25,7 @@ impl PlaceFilter {
     }
 
     /// The predicates that were given, as `NAME=value`.
-    pub(super) fn given(&self) -> Vec<String> {
+    pub(crate) fn given(&self) -> Vec<String> {
         let predicates = [
             ("DEVICE_ORDINAL", self.device_ordinal.map(u64::from)),
             ("QUEUE", self.queue.map(u64::from)),

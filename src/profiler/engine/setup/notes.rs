@@ -1,7 +1,7 @@
 //! What the user is told at the end of a run, about what its outputs lack and how to get it.
 
-use super::catalog::Catalog;
 use crate::event::{Counter, Loss};
+use crate::profiler::engine::kernels::catalog::Catalog;
 use crate::profiler::report::Report;
 
 pub(super) fn on_launches(catalog: &Catalog, report: &Report) -> Vec<String> {
@@ -73,27 +73,6 @@ pub(super) fn on_launches(catalog: &Catalog, report: &Report) -> Vec<String> {
 
 pub(super) fn on_kernels(catalog: &Catalog) -> Vec<String> {
     let mut notes = Vec::from_iter(catalog.stage.complaint());
-    let census = catalog.census.read(Clone::clone);
-    if census.overflowed > 0 {
-        notes.push(format!(
-            "{} kernels came after Tracy's source locations ran out, and share one there; \
-             statistics tell them apart, and KERNELSCOPE_FILTER saves locations",
-            census.overflowed
-        ));
-    }
-    if census.without_text > 0 {
-        notes.push(format!(
-            "{} kernels have no source, because {} is not embedded: set KERNELSCOPE_SOURCE_DIR \
-             to the directory that holds it, or embed sources (see docs/sources.md)",
-            census.without_text, census.missing_file
-        ));
-    }
-    if census.without_location > 0 {
-        notes.push(format!(
-            "{} kernels have no source, because they name no file: compile them with debug info \
-             (see docs/sources.md)",
-            census.without_location
-        ));
-    }
+    notes.extend(catalog.census.notes());
     notes
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use once_cell::sync::OnceCell;
 
+use super::ledger::Count;
 use super::listeners::{Listening, PLACES};
 use super::recorder::Recorder;
 use crate::event::{KernelInfo, Loss, Place, Region};
@@ -25,7 +26,7 @@ pub(crate) enum Role {
 
 impl Role {
     #[inline]
-    pub(super) fn is_kernel(self) -> bool {
+    pub(crate) fn is_kernel(self) -> bool {
         matches!(self, Self::Launch | Self::Enqueue)
     }
 }
@@ -34,28 +35,28 @@ pub(crate) struct KernelData {
     pub(crate) recorder: &'static Recorder,
     pub(crate) role: Role,
     /// Whether the filter on names leaves it out. That can change when it is renamed.
-    pub(super) is_excluded: AtomicBool,
+    pub(crate) is_excluded: AtomicBool,
     /// Tracy's locations are scarce, so a kernel gets one only once the filter has let it in.
-    pub(super) location: OnceCell<Location>,
+    pub(crate) location: OnceCell<Location>,
     pub(crate) info: KernelInfo,
-    pub(super) origin: Origin,
+    pub(crate) origin: Origin,
 }
 
 /// Where a kernel came from.
 #[derive(Clone, Default)]
-pub(super) struct Origin {
-    /// That of the executable that first had it.
-    pub(super) identifier: Option<Arc<str>>,
+pub(crate) struct Origin {
+    /// The identifier of the executable that first had it.
+    pub(crate) identifier: Option<Arc<str>>,
     /// Tracy's copy of its file.
-    pub(super) source: Option<&'static Published>,
+    pub(crate) source: Option<&'static Published>,
     /// The call that first named it, if it has no executable.
-    pub(super) caller: Option<&'static panic::Location<'static>>,
+    pub(crate) caller: Option<&'static panic::Location<'static>>,
 }
 
 impl KernelData {
     /// Whether the filter lets in a launch at `place`. Pauses and frames are another matter.
     #[inline(always)]
-    pub(super) fn passes_filter(&self, listening: Listening, place: &Place) -> bool {
+    pub(crate) fn passes_filter(&self, listening: Listening, place: &Place) -> bool {
         if listening.any(PLACES) {
             std::hint::cold_path();
             if self.role.is_kernel() && !self.recorder.places.admits(*place) {
@@ -65,25 +66,46 @@ impl KernelData {
         !self.is_excluded.load(Relaxed)
     }
 
+    /// Whether Tracy is in use, and the filter on names lets this kernel reach it.
+    pub(crate) fn is_for_tracy(&self) -> bool {
+        self.recorder.tracy.is_some() && !self.is_excluded.load(Relaxed)
+    }
+
+    /// Whether a launch at `place` would be timed, if there were no pause.
+    #[inline]
+    pub(crate) fn wants(&self, place: &Place) -> bool {
+        self.role == Role::Launch && self.passes_filter(self.recorder.listeners.get(), place)
+    }
+
+    /// Like [`wants`](Self::wants), and counts a launch that is not wanted.
+    #[inline]
+    pub(crate) fn admits(&self, place: &Place) -> bool {
+        let is_wanted = self.wants(place);
+        if !is_wanted && self.role == Role::Launch {
+            self.recorder.ledger().count(Count::Filtered);
+        }
+        is_wanted
+    }
+
     /// Asks whether Tracy takes a zone of this kernel now, and keeps its viewer informed of the gaps.
     #[inline(always)]
-    pub(super) fn ask_tracy(&self, listening: Listening) -> Result<(Pass, Location), Loss> {
+    pub(super) fn ask_tracy(&self) -> Result<(Pass, Location), Loss> {
         let (Some(tracy), Some(&location)) = (self.recorder.tracy, self.location.get()) else {
             return Err(Loss::NoViewer);
         };
-        let pass = (tracy.admit()).inspect_err(|_| self.recorder.follow_gap(listening, true))?;
-        self.recorder.follow_gap(listening, false);
+        let pass = (tracy.admit()).inspect_err(|_| self.recorder.follow_gap(true))?;
+        self.recorder.follow_gap(false);
         Ok((pass, location))
     }
 
-    /// The innermost region of a launch of this kernel that lies in `region`, inside `outer`.
-    pub(crate) fn nest(
-        &self,
+    /// The node of `recorder`'s tree for this region inside `outer`. `None` means that this is not one
+    /// of its regions, or that the tree is at its limits.
+    pub(crate) fn node_in(
+        &'static self,
+        recorder: &Recorder,
         outer: Option<&'static Region>,
-        region: &'static Self,
     ) -> Option<&'static Region> {
-        let is_ours = region.role == Role::Region && std::ptr::eq(self.recorder, region.recorder);
-        let inner = is_ours.then(|| self.recorder.regions.child(outer, &region.info));
-        inner.flatten().or(outer)
+        let is_its_region = self.role == Role::Region && std::ptr::eq(self.recorder, recorder);
+        is_its_region.then(|| recorder.regions.child(outer, &self.info))?
     }
 }

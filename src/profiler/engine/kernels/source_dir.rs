@@ -10,10 +10,10 @@ const MAX_DEPTH: usize = 64;
 
 /// Directories, with their links resolved.
 #[derive(Default)]
-pub(super) struct SourceDirs(Vec<PathBuf>);
+pub(crate) struct SourceDirs(Vec<PathBuf>);
 
 impl SourceDirs {
-    pub(super) fn add(&mut self, dir: &Path) -> Result<(), String> {
+    pub(crate) fn add(&mut self, dir: &Path) -> Result<(), String> {
         let resolved = dir.canonicalize().and_then(|dir| match dir.is_dir() {
             true => Ok(dir),
             false => Err(io::ErrorKind::NotADirectory.into()),
@@ -25,7 +25,7 @@ impl SourceDirs {
 
     /// Reads the regular file that matches the longest tail of `recorded`, which may be a path from
     /// another machine.
-    pub(super) fn read(&self, recorded: &str) -> Option<io::Result<Vec<u8>>> {
+    pub(crate) fn read(&self, recorded: &str) -> Option<io::Result<Vec<u8>>> {
         let parts = recorded
             .rsplit(['/', '\\'])
             .filter(|part| !matches!(*part, "" | "."));

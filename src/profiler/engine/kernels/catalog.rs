@@ -2,25 +2,25 @@
 
 use std::panic;
 use std::path::PathBuf;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crate::filter::NameFilter;
 use foldhash::HashMap;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::kernel_data::{KernelData, Origin, Role};
 use super::names::{self, Names};
-use super::recorder::Recorder;
-use super::regions::{MAX_REGIONS, OTHER};
 use super::source_dir::SourceDirs;
 use super::stage::StageChoice;
 use crate::event::{KernelInfo, MAX_TEXT};
-use crate::executable::safe_file_name;
+use crate::executable::{display_name, safe_file_name};
 use crate::process::Inherited;
-use crate::sink::tracy::Published;
+use crate::profiler::engine::launch::kernel_data::{KernelData, Origin, Role};
+use crate::profiler::engine::launch::recorder::Recorder;
+use crate::profiler::engine::launch::regions::{MAX_REGIONS, OTHER};
+use crate::sink::tracy::{Census, Published};
 use crate::text::clip;
 
-/// Later kernels of one profiler are all recorded as one.
+/// Once a profiler has this many kernels, all further ones are recorded as one.
 const MAX_KERNELS: usize = 1_000_000;
 
 /// What makes a kernel the one that it is.
@@ -43,7 +43,7 @@ impl<'a> Identity<'a> {
         }
     }
 
-    /// It is the same in every run, and on every machine.
+    /// A hash of the identity, which is the same in every run and on every machine.
     #[inline]
     fn id(&self, role: Role) -> u64 {
         let kind = (role as u64) << 33 | u64::from(self.name.is_none()) << 32;
@@ -59,30 +59,20 @@ impl<'a> Identity<'a> {
     }
 }
 
-/// What the final report says about the kernels that were loaded.
-#[derive(Clone, Default)]
-pub(super) struct Census {
-    /// Those that share Tracy's overflow location.
-    pub(super) overflowed: u64,
-    /// Those that name a file whose text was not found, and the first such file.
-    pub(super) without_text: u64,
-    pub(super) missing_file: String,
-    /// Those from an executable that name no file.
-    pub(super) without_location: u64,
-}
-
 pub(crate) struct Catalog {
-    pub(super) recorder: &'static Recorder,
-    pub(super) filter: NameFilter,
-    pub(super) stage: StageChoice,
-    pub(super) source_dirs: SourceDirs,
-    pub(super) cache_dir: Option<PathBuf>,
-    pub(super) census: Inherited<Census>,
-    pub(super) entries: Inherited<Entries>,
+    pub(crate) recorder: &'static Recorder,
+    pub(crate) filter: NameFilter,
+    pub(crate) stage: StageChoice,
+    pub(crate) source_dirs: SourceDirs,
+    pub(crate) cache_dir: Option<PathBuf>,
+    pub(crate) census: Census,
+    pub(crate) entries: Inherited<Entries>,
+    /// Whether a kernel's name for Tracy and the trace is chosen at its first launch, and not at load.
+    pub(crate) fixes_names_late: AtomicBool,
 }
 
 #[derive(Default)]
-pub(super) struct Entries {
+pub(crate) struct Entries {
     by_id: HashMap<u64, &'static KernelData>,
     names: Names,
     regions: usize,
@@ -99,6 +89,40 @@ impl Catalog {
             caller: Some(caller),
         };
         self.intern(Identity::named(name), role, origin).0
+    }
+
+    /// A kernel that is known only by its symbol and a hash of its code. The hash stands in for its file.
+    pub(crate) fn of_symbol(&self, symbol: &str, code_hash: u64) -> &'static KernelData {
+        let (name, file) = (display_name(symbol), format!("{code_hash:016x}"));
+        let identity = Identity {
+            file: &file,
+            // Overloads differ only in their symbols.
+            code_hash: xxh3_64_with_seed(symbol.as_bytes(), code_hash),
+            ..Identity::named(&name)
+        };
+        self.intern(identity, Role::Launch, Origin::default).0
+    }
+
+    pub(crate) fn fix_names_late(&self) {
+        self.fixes_names_late.store(true, Relaxed);
+    }
+
+    /// If names are fixed late, gives a kernel that is about to be launched the one that it will keep.
+    #[inline]
+    pub(crate) fn fix_name(&self, kernel: &'static KernelData) {
+        if self.awaits_name(kernel) && std::ptr::eq(kernel.recorder, self.recorder) {
+            self.entries.write(|_| {
+                (kernel.info.fixed_name).get_or_init(|| kernel.info.distinct_name().into());
+                self.apply_filter(kernel);
+            });
+        }
+    }
+
+    #[inline]
+    fn awaits_name(&self, kernel: &KernelData) -> bool {
+        self.fixes_names_late.load(Relaxed)
+            && kernel.role == Role::Launch
+            && kernel.info.fixed_name.get().is_none()
     }
 
     /// The one kernel of this identity, and whether this call made it.
@@ -163,7 +187,9 @@ impl Catalog {
         entries.by_id.insert(kernel.info.id, kernel);
         entries.regions += usize::from(role == Role::Region);
         if role == Role::Launch {
-            let renamed = entries.names.add(kernel);
+            let renamed = entries
+                .names
+                .add(kernel, self.fixes_names_late.load(Relaxed));
             renamed.into_iter().for_each(|it| self.apply_filter(it));
         }
         self.apply_filter(kernel);
@@ -173,7 +199,8 @@ impl Catalog {
     /// Decides whether a kernel is recorded, by the names that it has now.
     fn apply_filter(&self, kernel: &'static KernelData) {
         let (info, origin) = (&kernel.info, &kernel.origin);
-        // A name that the statistics of an earlier run showed may be one that it has yet to get.
+        // Users copy names from an earlier run's table, so the filter also sees the suffixed names that
+        // the kernel will get if a namesake is loaded later.
         let possible = || {
             names::with_identifier(kernel)
                 .into_iter()
@@ -182,13 +209,12 @@ impl Catalog {
         let names = [&info.name, info.label(), info.distinct_name()];
         let is_in =
             kernel.role != Role::Launch || self.filter.admits(&names, || possible().collect());
-        if let Some(tracy) = self.recorder.tracy.filter(|_| is_in) {
+        if let Some(tracy) = (self.recorder.tracy).filter(|_| is_in && !self.awaits_name(kernel)) {
             kernel.location.get_or_init(|| {
                 let caller = origin.caller.map(|caller| (caller.file(), caller.line()));
                 let (file, line) = caller.unwrap_or((&info.file, info.line));
                 let location = tracy.location(info.label(), origin.source, file, line);
-                let overflowed = u64::from(location.is_overflow());
-                self.census.write(|census| census.overflowed += overflowed);
+                self.census.count_location(location);
                 location
             });
         }

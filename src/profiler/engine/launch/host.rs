@@ -29,7 +29,16 @@ impl Drop for Entered {
     }
 }
 
-/// This is inlined, and passes on copies of the details, so that a launch which needs none of them
+/// Opens the zone around the call that enqueues a launch on a device.
+#[inline]
+pub(crate) fn enter_enqueue(kernel: &'static KernelData, details: &Details<'_>) -> Entered {
+    match kernel.role {
+        Role::Launch => enter_as(kernel, *details, Role::Enqueue),
+        _ => Entered::default(),
+    }
+}
+
+/// Opens a zone. This is inlined, and passes on copies of the details, so that a launch which needs none of them
 /// never stores them.
 #[inline(always)]
 pub(crate) fn enter(kernel: &'static KernelData, details: Details<'_>) -> Entered {
@@ -37,7 +46,7 @@ pub(crate) fn enter(kernel: &'static KernelData, details: Details<'_>) -> Entere
 }
 
 #[inline(always)]
-pub(super) fn enter_as(kernel: &'static KernelData, details: Details<'_>, role: Role) -> Entered {
+fn enter_as(kernel: &'static KernelData, details: Details<'_>, role: Role) -> Entered {
     let (recorder, is_counted) = (kernel.recorder, role == Role::Launch);
     let listening = recorder.listeners.get();
     if listening.any(CLOSED) || !kernel.passes_filter(listening, &details.facts.place) {
@@ -57,7 +66,7 @@ pub(super) fn enter_as(kernel: &'static KernelData, details: Details<'_>, role: 
     }
     // Only Tracy takes this zone, and it reads its own clock.
     let count = |outcome| is_counted.then(|| recorder.settle(recorder.ledger(), outcome, false));
-    let (pass, at) = match kernel.ask_tracy(listening) {
+    let (pass, at) = match kernel.ask_tracy() {
         Ok(admitted) => admitted,
         Err(loss) => {
             count(Err(loss));
@@ -92,7 +101,7 @@ fn measure(
     role: Role,
     listening: Listening,
 ) -> Entered {
-    let (recorder, pass) = (kernel.recorder, kernel.ask_tracy(listening));
+    let (recorder, pass) = (kernel.recorder, kernel.ask_tracy());
     let lose = |loss| {
         if role == Role::Launch {
             recorder.ledger().lose(loss);
@@ -133,7 +142,7 @@ fn measure(
 fn leave(number: NonZeroU64, in_tracy: Option<HostZone>) {
     let end_ns = clock::now_ns();
     stack::with(|stack, _| {
-        let (zone, track, own_ns) = stack.pop(number, end_ns)?;
+        let (zone, lane, own_ns) = stack.pop(number, end_ns)?;
         let (recorder, start_ns) = (zone.kernel.recorder, zone.start_ns?);
         let (listening, ledger) = (recorder.listeners.get(), recorder.ledger());
         let counted = (listening.any(COUNTERS) && zone.role.is_kernel())
@@ -143,12 +152,12 @@ fn leave(number: NonZeroU64, in_tracy: Option<HostZone>) {
             kernel: &zone.kernel.info,
             region: zone.region,
             facts: &zone.facts,
-            track,
+            lane,
             clock: Clock::Host,
             start_ns,
             duration_ns: end_ns.saturating_sub(start_ns),
             own_ns,
-            launch_id: zone.launch_id,
+            call: zone.call,
             text: &zone.text,
             counters: counted.as_ref().filter(|values| !values.is_empty()),
         };
@@ -158,7 +167,7 @@ fn leave(number: NonZeroU64, in_tracy: Option<HostZone>) {
                 recorder.settle(ledger, zone.in_tracy, is_taken);
             }
         } else if listening.any(TRACE) {
-            ledger.add_to_trace(|batch| batch.add_event(&event));
+            ledger.add_to_trace(|chunk| chunk.add_event(&event));
         }
         Some(())
     });

@@ -1,0 +1,125 @@
+//! When work was handed over, and from where. Its times may come much later, on another thread.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::kernel_data::KernelData;
+use super::listeners::{CLOSED, TIMES, TRACE};
+use super::recorder::Recorder;
+use super::stack;
+use crate::event::Region;
+
+/// The state behind a [`Submission`](crate::Submission).
+#[derive(Clone, Copy)]
+pub(crate) struct SubmissionData {
+    pub(super) recorder: &'static Recorder,
+    pub(crate) at_ns: u64,
+    /// The innermost region that the work lies in.
+    pub(super) region: Option<&'static Region>,
+    /// Whether the tree had no room for the last region that was given, so `region` is one further out.
+    lacks_innermost: bool,
+    /// The number of the host call that the trace draws an arrow from, or 0.
+    pub(super) call: u64,
+    /// Whether a pause or `FRAMES` leaves the work out.
+    pub(crate) is_paused: bool,
+}
+
+impl SubmissionData {
+    /// For work that this thread hands over now, inside the zones that are open on it.
+    #[inline]
+    pub(crate) fn here(recorder: &'static Recorder, now_ns: u64) -> Self {
+        let listening = recorder.listeners.get();
+        let mut submission = Self {
+            recorder,
+            at_ns: now_ns,
+            region: None,
+            lacks_innermost: false,
+            call: 0,
+            is_paused: listening.any(CLOSED),
+        };
+        if listening.any(TIMES) && !submission.is_paused {
+            submission.region = stack::with(|stack, _| stack.region_for_launch(recorder)).flatten();
+            submission.tie_to_open_zone();
+        }
+        submission
+    }
+
+    /// For work that was handed over at `at_ns`, outside all regions.
+    pub(crate) fn at(recorder: &'static Recorder, at_ns: u64) -> Self {
+        Self {
+            recorder,
+            at_ns,
+            region: None,
+            lacks_innermost: false,
+            call: 0,
+            is_paused: recorder.listeners.was_paused(at_ns),
+        }
+    }
+
+    /// The same regions and call, at another time.
+    pub(crate) fn moved_to(self, at_ns: u64) -> Self {
+        Self {
+            at_ns,
+            is_paused: self.recorder.listeners.was_paused(at_ns),
+            ..self
+        }
+    }
+
+    pub(crate) fn paused(self) -> Self {
+        let is_paused = true;
+        Self { is_paused, ..self }
+    }
+
+    pub(crate) fn in_region(self, region: &'static KernelData) -> Self {
+        let inner = region.node_in(self.recorder, self.region);
+        Self {
+            region: inner.or(self.region),
+            lacks_innermost: inner.is_none(),
+            ..self
+        }
+    }
+
+    /// The region that a visit with this submission is to, if the tree has it.
+    pub(crate) fn visited(&self) -> Option<&'static Region> {
+        self.region.filter(|_| !self.lacks_innermost)
+    }
+
+    /// For the work of a host call that returned at `end_ns`. The call gets a number of its own.
+    pub(crate) fn after_call(self, end_ns: u64) -> Self {
+        Self {
+            at_ns: end_ns,
+            call: next_call(),
+            ..self
+        }
+    }
+
+    /// Makes the thread's innermost open zone the call that the work came from, if there is a trace to
+    /// draw the arrow in. Gives the time at which that zone began.
+    #[inline]
+    pub(crate) fn tie_to_open_zone(&mut self) -> Option<u64> {
+        if !self.recorder.listeners.get().any(TRACE) {
+            return None;
+        }
+        stack::with(|stack, _| {
+            let zone = stack.innermost(self.recorder)?;
+            if zone.call == 0 {
+                zone.call = next_call();
+            }
+            self.call = zone.call;
+            zone.start_ns
+        })?
+    }
+
+    /// Regions and pauses belong to one profiler, so another's kernel shares only the time.
+    #[inline]
+    pub(crate) fn for_kernel(self, kernel: &KernelData) -> Self {
+        match std::ptr::eq(self.recorder, kernel.recorder) {
+            true => self,
+            false => Self::at(kernel.recorder, self.at_ns),
+        }
+    }
+}
+
+fn next_call() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Relaxed)
+}

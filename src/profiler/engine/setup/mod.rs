@@ -1,0 +1,8 @@
+//! The start and the end of a run.
+//!
+//! [`settings`] checks what the user asked for, [`lifecycle`] builds and closes the engine, and
+//! [`notes`] tells the user at the end what the outputs lack.
+
+pub(super) mod lifecycle;
+mod notes;
+mod settings;
