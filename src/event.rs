@@ -14,7 +14,7 @@ use std::time::Duration;
 
 pub use kinds::{Clock, Counter, DeviceApi, Loss};
 
-pub(crate) use facts::{Details, Facts, MAX_TEXT, Place, Shape, Work};
+pub(crate) use facts::{Details, Extents, Facts, MAX_TEXT, Place, Shape, Work};
 pub(crate) use kinds::CounterValues;
 pub(crate) use subjects::{KernelInfo, Lane, Queue, Region};
 pub(crate) use tally::Tally;

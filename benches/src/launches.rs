@@ -29,10 +29,10 @@ pub fn load_with_backlog(options: Options, backlog: u64) -> (Profiler, Kernels) 
     (profiler, kernels)
 }
 
-/// How long `count` calls of `launch` take.
+/// How long `count` calls of `launch` take. Each is given its number.
 #[inline(never)]
-pub fn repeat(count: u32, mut launch: impl FnMut()) -> Duration {
-    time(|| (0..count).for_each(|_| launch()))
+pub fn repeat(count: u32, mut launch: impl FnMut(u32)) -> Duration {
+    time(|| (0..count).for_each(&mut launch))
 }
 
 /// Stands for a kernel: the compiler must assume that it changes any memory.
@@ -41,10 +41,11 @@ pub fn work() {
     black_box(());
 }
 
-/// The extents of a matrix product, which the compiler does not know.
+/// The extents of a matrix product, which the compiler does not know. As in a real model, they differ
+/// from one launch to the next: there are eight in turn, each with a workgroup count of its own.
 #[inline(always)]
-pub fn extents() -> [usize; 3] {
-    black_box([128, 384, 1536])
+pub fn extents(launch: u32) -> [usize; 3] {
+    black_box([128 + 32 * (launch as usize % 8), 384, 1536])
 }
 
 /// A matrix product's FLOPs and bytes.

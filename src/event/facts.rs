@@ -1,6 +1,7 @@
 //! What a caller says about one launch.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use super::subjects::Region;
 
@@ -16,7 +17,7 @@ pub(crate) struct Details<'a> {
     pub(crate) text: Option<&'a dyn fmt::Display>,
 }
 
-/// The numbers among the details, which the launch's events keep.
+/// The numbers that the caller gave about a launch.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Facts {
     pub(crate) work: Work,
@@ -50,7 +51,7 @@ impl Place {
 }
 
 /// The size of a launch's problem, such as a matrix product's three extents.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Shape {
     rank: usize,
     /// Zero beyond the rank.
@@ -77,6 +78,26 @@ impl Shape {
     #[inline]
     pub(crate) fn extents(&self) -> &[usize] {
         &self.extents[..self.rank]
+    }
+}
+
+/// A shape's extents where they lie, so that a launch can look its shape up without copying it.
+#[derive(Clone, Copy)]
+pub(crate) struct Extents<'a>(pub(crate) &'a [usize]);
+
+/// Hashes one word however many extents there are. They are small, so they seldom collide in it.
+impl Hash for Extents<'_> {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let add = |word: u64, &extent: &usize| word.rotate_left(21).wrapping_add(extent as u64);
+        hasher.write_u64(self.0.iter().fold(0, add));
+    }
+}
+
+impl Hash for Shape {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        Extents(self.extents()).hash(hasher);
     }
 }
 

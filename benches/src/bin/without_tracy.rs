@@ -14,7 +14,7 @@ const BURST: u32 = 2_000;
 const FLOOD: u32 = 200_000;
 
 fn instant_pairs(count: u32) -> std::time::Duration {
-    repeat(count, || {
+    repeat(count, |_| {
         let start = Instant::now();
         work();
         black_box(start.elapsed());
@@ -24,9 +24,9 @@ fn instant_pairs(count: u32) -> std::time::Duration {
 fn compare(name: &str, options: Options, rounds: usize, count: u32) {
     let (profiler, kernels) = load(options);
     let kernel = kernels.by_ordinal(0);
-    let mut plain = || repeat(count, || with_facts(kernel, extents()).run(work));
-    let shaped = || {
-        let extents = extents();
+    let mut plain = || repeat(count, |at| with_facts(kernel, extents(at)).run(work));
+    let shaped = |at| {
+        let extents = extents(at);
         with_facts(kernel, extents).shape(&extents).run(work);
     };
     let mut shaped = || in_regions(&profiler, || repeat(count, shaped));

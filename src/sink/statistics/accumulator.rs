@@ -7,12 +7,12 @@ use std::hash::Hash;
 use std::ops::{Deref, Range};
 
 use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use indexmap::{Equivalent, IndexMap};
 use parking_lot::Mutex;
 
 use super::figures::{Figures, Rate, Totals};
 use super::histogram::{Forest, Histogram};
-use crate::event::{Clock, CounterValues, Event, KernelInfo, Region, Shape};
+use crate::event::{Clock, CounterValues, Event, Extents, KernelInfo, Region, Shape};
 
 // Whatever comes after one of these limits is summed under the key `None`, and shown as `other`.
 const MAX_SHAPES_EACH: u16 = 1_024;
@@ -34,15 +34,29 @@ pub(super) struct Series {
 
 pub(super) struct Row {
     pub(super) subject: Subject,
-    /// The events that had no shape, or those whose shapes came after the limit, whichever were
-    /// first. So a flood of kernels takes no room in `shapes`.
+    /// Each row holds one series itself, so that a flood of kernels takes no room in `shapes`. It is
+    /// for the events with no shape, or for those whose shapes came after the limit if they came first.
     pub(super) unlisted: Series,
     unlisted_are_other: bool,
     pub(super) counters: Option<Box<CounterValues>>,
     shapes: u16,
-    /// Where its latest event went in `shapes` and `placements`, which is where the next may go.
-    latest_shape: u32,
+    /// The index in `placements` of its latest launch, since the next is likely to be in the same region.
     latest_placement: u32,
+}
+
+/// Looks up a row's shape in `shapes`. It hashes as the key `(row, shape)` does.
+#[derive(Hash)]
+struct ShapeOf<'a>(u32, Option<Extents<'a>>);
+
+impl Equivalent<(u32, Option<Shape>)> for ShapeOf<'_> {
+    #[inline]
+    fn equivalent(&self, (row, shape): &(u32, Option<Shape>)) -> bool {
+        *row == self.0
+            && match (shape, self.1) {
+                (Some(known), Some(Extents(given))) => known.extents().iter().eq(given),
+                (known, given) => known.is_none() && given.is_none(),
+            }
+    }
 }
 
 /// The launches of one kernel directly in one region.
@@ -62,8 +76,8 @@ pub(super) struct Activity {
 
 #[derive(Default)]
 pub(crate) struct Accumulator {
-    /// For each kernel's index, one more than its place in `rows` on each clock, or 0. Then the same
-    /// for the region of that index.
+    /// Finds a row without hashing. `places[n]` holds the row numbers of kernel `n` on each clock, and
+    /// then that of region `n`. Rows are numbered from 1, and 0 means that there is none yet.
     places: Vec<[u32; Clock::ALL.len() + 1]>,
     pub(super) rows: Vec<Row>,
     /// By row and shape.
@@ -184,7 +198,7 @@ impl Accumulator {
         self.rows[row as usize].subject
     }
 
-    /// A copy, whose histogram is in no order.
+    /// Copies a series out. The buckets of its histogram come in no order.
     pub(super) fn figures(&self, series: &Series) -> Figures {
         Figures {
             totals: series.totals,
@@ -208,7 +222,6 @@ impl Accumulator {
                 unlisted_are_other: false,
                 counters: None,
                 shapes: 0,
-                latest_shape: 0,
                 latest_placement: 0,
             });
             self.places[index][kind] = self.rows.len() as u32;
@@ -218,18 +231,11 @@ impl Accumulator {
 
     #[inline]
     fn series(&mut self, at: u32, extents: Option<&[usize]>) -> (&mut Series, &mut Forest) {
-        let row = &self.rows[at as usize];
-        let is_it = |((row, shape), _): (&(u32, Option<Shape>), _)| {
-            let known = shape.as_ref().map(Shape::extents).zip(extents);
-            *row == at && known.is_some_and(|(known, given)| known.iter().eq(given))
-        };
-        let latest = row.latest_shape as usize;
-        let found = if extents.is_some_and(<[_]>::is_empty) && !row.unlisted_are_other {
-            None
-        } else if self.shapes.get_index(latest).is_some_and(is_it) {
-            Some(latest)
-        } else {
-            self.find_shape(at, extents.map(Shape::new))
+        let has_no_shape = extents.is_some_and(<[_]>::is_empty);
+        let found = match has_no_shape && !self.rows[at as usize].unlisted_are_other {
+            true => None,
+            false => (self.shapes.get_index_of(&ShapeOf(at, extents.map(Extents))))
+                .or_else(|| self.add_shape(at, extents.map(Shape::new))),
         };
         let series = match found {
             Some(found) => &mut self.shapes[found],
@@ -238,23 +244,19 @@ impl Accumulator {
         (series, &mut self.forest)
     }
 
-    /// The shape's place in `shapes`, unless it goes with the row's unlisted events.
-    fn find_shape(&mut self, at: u32, shape: Option<Shape>) -> Option<usize> {
-        let (row, shapes) = (&mut self.rows[at as usize], &mut self.shapes);
-        let found = shapes.get_index_of(&(at, shape)).or_else(|| {
-            let has_room = row.shapes < MAX_SHAPES_EACH && shapes.len() < MAX_SHAPES;
-            let shape = shape.filter(|shape| has_room || shape.is_empty());
-            if shape.is_none() && (row.unlisted_are_other || row.unlisted.totals.count == 0) {
-                row.unlisted_are_other = true;
-                return None;
-            }
-            row.shapes += u16::from(shape.is_some());
-            Some(insert(shapes, (at, shape), || {
-                Series::new(&mut self.forest)
-            }))
-        })?;
-        row.latest_shape = found as u32;
-        Some(found)
+    /// Gives a new shape its place in `shapes`. `None` means that it goes with the row's unlisted events.
+    #[cold]
+    fn add_shape(&mut self, at: u32, shape: Option<Shape>) -> Option<usize> {
+        let row = &mut self.rows[at as usize];
+        let has_room = row.shapes < MAX_SHAPES_EACH && self.shapes.len() < MAX_SHAPES;
+        let shape = shape.filter(|shape| has_room || shape.is_empty());
+        if shape.is_none() && (row.unlisted_are_other || row.unlisted.totals.count == 0) {
+            row.unlisted_are_other = true;
+            return None;
+        }
+        row.shapes += u16::from(shape.is_some());
+        let new = || Series::new(&mut self.forest);
+        Some(insert(&mut self.shapes, (at, shape), new))
     }
 
     fn add_figures(&mut self, subject: Subject, shape: Option<Shape>, figures: &Figures) -> u32 {

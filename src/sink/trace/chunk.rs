@@ -12,7 +12,7 @@ const MAX_TEXT_BYTES: usize = 128 * 1024;
 pub(super) enum Entry {
     /// A lane's id and its name, before its first event.
     Lane(u64, Range<u32>),
-    /// Those of the slice that follows.
+    /// The counters of the slice that follows.
     Counters(CounterValues),
     Slice(Slice),
     Frame {
@@ -43,7 +43,7 @@ pub(super) struct Slice {
     pub(super) text: Range<u32>,
 }
 
-/// The default one has no room at all.
+/// One thread's events since the writer last took them. The default one has no room, and is for a closed trace.
 #[derive(Default)]
 pub(crate) struct Chunk {
     trace_id: usize,
@@ -74,8 +74,8 @@ impl Chunk {
         &self.text[at.start as usize..at.end as usize]
     }
 
-    pub(super) fn shape(&self, at: &Range<u32>) -> Shape {
-        Shape::new(&self.extents[at.start as usize..at.end as usize])
+    pub(super) fn extents(&self, at: &Range<u32>) -> &[usize] {
+        &self.extents[at.start as usize..at.end as usize]
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -1,9 +1,9 @@
 //! The Chrome trace format, which Perfetto opens.
 
-use std::io::Write;
+use foldhash::HashMap;
 
 use super::chunk::{Chunk, Entry, Slice};
-use crate::event::{Clock, CounterValues};
+use crate::event::{Clock, CounterValues, KernelInfo, Region};
 
 /// What a trace that was cut short lacks.
 pub(crate) const CLOSING: &[u8] = b"\n]}\n";
@@ -20,15 +20,55 @@ pub(crate) struct Formatter {
     pid: u64,
     pub(crate) chunk: Chunk,
     next: usize,
+    fixed: FixedTexts,
+}
+
+/// The JSON that is the same in all the events of a kernel, or of a region, by its address.
+#[derive(Default)]
+struct FixedTexts {
+    by_address: HashMap<usize, Box<[u8]>>,
+    bytes: usize,
+}
+
+impl FixedTexts {
+    /// Past this size they are dropped, and formatted again as they are needed.
+    const MAX_BYTES: usize = 8 << 20;
+
+    fn of<T>(&mut self, subject: &'static T, format: fn(&mut Json<'_>, &T)) -> &[u8] {
+        if self.bytes > Self::MAX_BYTES {
+            *self = Self::default();
+        }
+        let entry = self.by_address.entry(std::ptr::from_ref(subject).addr());
+        entry.or_insert_with(|| {
+            let mut text = Vec::new();
+            format(&mut Json(&mut text), subject);
+            self.bytes += text.len() + size_of::<(usize, Box<[u8]>)>();
+            text.into()
+        })
+    }
+}
+
+/// A kernel's name, and the opening of the event's arguments with its file, line and tag.
+fn name_and_origin(json: &mut Json<'_>, kernel: &KernelInfo) {
+    json.text(r#","name":"#, kernel.label())
+        .text(r#","args":{"file":"#, &kernel.file)
+        .number(r#","line":"#, kernel.line.into());
+    if !kernel.tag.is_empty() {
+        json.text(r#","tag":"#, &kernel.tag);
+    }
+}
+
+fn region_path(json: &mut Json<'_>, region: &Region) {
+    json.text(r#","region":"#, &region.path().join(" / "));
 }
 
 impl Formatter {
     pub(crate) fn new(chunk: Chunk) -> Self {
-        let pid = std::process::id().into();
         Self {
-            pid,
+            pid: std::process::id().into(),
             chunk,
             next: 0,
+            fixed: FixedTexts::default(),
         }
     }
 
@@ -50,15 +90,15 @@ impl Formatter {
     /// Appends the next event to `out`. If none is left, empties the chunk and returns `false`.
     pub(crate) fn format_next(&mut self, out: &mut Vec<u8>) -> bool {
         let (counters, entry) = match &self.chunk.entries[self.next..] {
-            [Entry::Counters(counters), entry, ..] => (counters, entry),
-            [entry, ..] => (&CounterValues::default(), entry),
+            [Entry::Counters(counters), entry, ..] => (Some(counters), entry),
+            [entry, ..] => (None, entry),
             [] => {
                 self.chunk.clear();
                 self.next = 0;
                 return false;
             }
         };
-        self.next += if counters.is_empty() { 1 } else { 2 };
+        self.next += 1 + usize::from(counters.is_some());
         let mut json = Json(out);
         json.number(",\n{\"pid\":", self.pid);
         match entry {
@@ -78,7 +118,7 @@ impl Formatter {
                 .text(r#","ph":"C","name":"#, name)
                 .time(r#","ts":"#, *at_ns)
                 .number(r#","args":{"bytes":"#, *bytes),
-            Entry::Slice(slice) => json.slice(slice, &self.chunk, counters),
+            Entry::Slice(slice) => json.slice(slice, &self.chunk, counters, &mut self.fixed),
             Entry::Counters(_) => unreachable!("a slice follows its counters"),
         }
         .raw("}}");
@@ -90,7 +130,13 @@ impl Formatter {
 struct Json<'a>(&'a mut Vec<u8>);
 
 impl Json<'_> {
-    fn slice(&mut self, slice: &Slice, chunk: &Chunk, counters: &CounterValues) -> &mut Self {
+    fn slice(
+        &mut self,
+        slice: &Slice,
+        chunk: &Chunk,
+        counters: Option<&CounterValues>,
+        fixed: &mut FixedTexts,
+    ) -> &mut Self {
         let kernel = slice.kernel;
         let category = match kernel.is_region {
             true => "region",
@@ -99,8 +145,9 @@ impl Json<'_> {
         self.number(r#","ph":"X","tid":"#, slice.lane)
             .time(r#","ts":"#, slice.start_ns)
             .time(r#","dur":"#, slice.duration_ns)
-            .text(r#","cat":"#, category)
-            .text(r#","name":"#, kernel.label());
+            .raw(r#","cat":""#)
+            .raw(category)
+            .raw("\"");
         if slice.call != 0 {
             self.number(r#","bind_id":"#, slice.call)
                 .raw(match slice.clock {
@@ -108,17 +155,17 @@ impl Json<'_> {
                     Clock::Device => r#","flow_in":true"#,
                 });
         }
-        self.text(r#","args":{"file":"#, &kernel.file)
-            .number(r#","line":"#, kernel.line.into());
-        if !kernel.tag.is_empty() {
-            self.text(r#","tag":"#, &kernel.tag);
-        }
+        self.0.extend_from_slice(fixed.of(kernel, name_and_origin));
         // On the host, the slices of the regions lie around the launch.
         if let Some(region) = slice.region.filter(|_| slice.clock == Clock::Device) {
-            self.text(r#","region":"#, &region.path().join(" / "));
+            self.0.extend_from_slice(fixed.of(region, region_path));
         }
-        if !slice.shape.is_empty() {
-            let _ = write!(self.0, r#","shape":"{}""#, chunk.shape(&slice.shape));
+        if let [first, others @ ..] = chunk.extents(&slice.shape) {
+            self.number(r#","shape":""#, *first as u64);
+            for &extent in others {
+                self.number("x", extent as u64);
+            }
+            self.raw("\"");
         }
         if let Some([x, y, z]) = slice.workgroups {
             self.number(r#","workgroups":["#, x.into())
@@ -139,7 +186,7 @@ impl Json<'_> {
         if !slice.text.is_empty() {
             self.text(r#","text":"#, chunk.text(&slice.text));
         }
-        for (counter, value) in counters.iter() {
+        for (counter, value) in counters.into_iter().flat_map(CounterValues::iter) {
             self.text(",", counter.name()).number(":", value);
         }
         self
@@ -156,9 +203,10 @@ impl Json<'_> {
 
     /// In microseconds, as the format has it, with three decimals.
     fn time(&mut self, before: &str, ns: u64) -> &mut Self {
-        self.number(before, ns / 1000)
-            .raw(".")
-            .raw(&itoa::Buffer::new().format(1000 + ns % 1000)[1..])
+        self.number(before, ns / 1000);
+        let digit = |unit| b'0' + (ns / unit % 10) as u8;
+        self.0.extend_from_slice(&[b'.', digit(100), digit(10), digit(1)]);
+        self
     }
 
     fn text(&mut self, before: &str, text: &str) -> &mut Self {

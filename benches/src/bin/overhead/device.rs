@@ -27,8 +27,8 @@ pub fn compare(name: &str, options: Options, has_shape: bool) {
 
     let (mut launches, mut spans) = (Vec::new(), Vec::new());
     let mut our_batch = || {
-        launches.extend((0..BATCH).map(|_| {
-            let extents = extents();
+        launches.extend((0..BATCH).map(|at| {
+            let extents = extents(at);
             let zone = with_facts(kernel, extents).shape(if has_shape { &extents } else { &[] });
             timeline.submit(zone).unwrap()
         }));

@@ -16,23 +16,23 @@ const ROUNDS: usize = 201;
 const ZONES: u32 = 10_000;
 
 fn ours(kernel: Kernel) -> Duration {
-    repeat(ZONES, || black_box(kernel).zone().run(work))
+    repeat(ZONES, |_| black_box(kernel).zone().run(work))
 }
 
 fn ours_with_facts(kernel: Kernel) -> Duration {
-    repeat(ZONES, || with_facts(kernel, extents()).run(work))
+    repeat(ZONES, |at| with_facts(kernel, extents(at)).run(work))
 }
 
 fn ours_with_text(kernel: Kernel, has_shape: bool) -> Duration {
-    repeat(ZONES, || {
-        let extents @ [m, n, k] = extents();
+    repeat(ZONES, |at| {
+        let extents @ [m, n, k] = extents(at);
         let zone = with_facts(kernel, extents).shape(if has_shape { &extents } else { &[] });
         zone.text(&format_args!("{m}x{n}x{k} f32")).run(work);
     })
 }
 
 fn spans() -> Duration {
-    repeat(ZONES, || {
+    repeat(ZONES, |_| {
         let _span = span!("kernel");
         work();
     })
@@ -41,8 +41,8 @@ fn spans() -> Duration {
 /// What a runtime would write to show the same text and facts without kernelscope.
 fn by_hand(has_shape: bool) -> Duration {
     let client = Client::start();
-    repeat(ZONES, || {
-        let extents @ [m, n, k] = extents();
+    repeat(ZONES, |at| {
+        let extents @ [m, n, k] = extents(at);
         let (flops, bytes) = cost(extents);
         let span = (client.clone()).span_alloc(Some(black_box(NAME)), "", FILE, 1, 0);
         span.emit_text(&match has_shape {
@@ -106,9 +106,9 @@ pub fn others() {
     let (_profiler, kernels) = load(Options::new());
     let subscriber = tracing_subscriber::registry().with(tracing_tracy::TracyLayer::default());
     let _subscribed = tracing::subscriber::set_default(subscriber);
-    let mut by_name = || repeat(ZONES, || kernels.by_name(black_box(NAME)).zone().run(work));
+    let mut by_name = || repeat(ZONES, |_| kernels.by_name(black_box(NAME)).zone().run(work));
     let mut traced = || {
-        repeat(ZONES, || {
+        repeat(ZONES, |_| {
             tracing::info_span!("kernel", name = black_box(NAME)).in_scope(work)
         })
     };
