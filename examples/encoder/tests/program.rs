@@ -22,13 +22,6 @@ fn encoder(scenario: Scenario, arguments: &[&str]) -> Run {
     scenario.command(&mut command)
 }
 
-/// The encoder would build it too, but within a scenario's time limit.
-fn build_the_model_program() {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--quiet", "--locked", "-p", "encoder-model"]);
-    assert!(cargo.status().unwrap().success());
-}
-
 /// Two inferences. One has more rows than a workgroup has threads, and neither a multiple of four.
 fn two_sentences(scenario: Scenario, arguments: &[&str]) -> Run {
     let long: String = (0..65).map(|n| format!("word{n} ")).collect();
@@ -192,75 +185,89 @@ fn too_long_a_sentence_is_cut_with_a_warning() {
     assert_eq!((tokens.len(), &tokens[255]), (256, &102.into()));
 }
 
-#[test]
-fn what_cannot_be_done_is_refused_with_the_cause() {
-    build_the_model_program();
-    let alone = || Scenario::new().without_server().may_fail();
-    for (scenario, arguments, text) in [
-        (
-            alone(),
-            ["--model", "./missing"],
-            "neither a directory nor a Hugging Face name",
-        ),
-        (alone(), ["--model", "."], "\"./tokenizer.json\": "),
-        (
-            alone().env("VK_ICD_FILENAMES", "missing.json"),
-            ["--device", "vulkan"],
-            "no Vulkan device",
-        ),
-        (
-            alone().env("KERNELSCOPE_COUNTERS", "invocations"),
-            ["--device", "cpu"],
-            "not available on",
-        ),
-    ] {
-        let run = encoder(scenario, &arguments);
-        assert_eq!(run.status.code(), Some(1), "{}", run.stderr);
-        assert!(run.stderr.contains(text), "{}", run.stderr);
+/// These build a tokenizer, which takes minutes, so `scripts/check-all` runs them.
+mod model_program {
+    use super::*;
+
+    /// The encoder would build it too, but within a scenario's time limit.
+    fn build_the_model_program() {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["build", "--quiet", "--locked", "-p", "encoder-model"]);
+        assert!(cargo.status().unwrap().success());
     }
-}
 
-#[test]
-fn an_encoder_with_no_model_program_beside_it_asks_cargo_for_one() {
-    build_the_model_program();
-    let scenario = Scenario::new().without_server().may_fail();
-    let moved = format!("{}/moved-encoder", env!("CARGO_TARGET_TMPDIR"));
-    let _ = fs::remove_file(&moved);
-    fs::hard_link(env!("CARGO_BIN_EXE_encoder"), &moved).unwrap();
-    let tokenizer = r#"{"model": {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}}"#;
-    fs::write(scenario.dir().join("tokenizer.json"), tokenizer).unwrap();
-    fs::write(scenario.dir().join("model.safetensors"), "").unwrap();
-
-    let mut command = Command::new(moved);
-    command.current_dir(scenario.dir()).args(["--model", "."]);
-    let run = scenario.command(&mut command);
-    // The encoder reads the weights only once the other program has answered.
-    for text in ["cargo builds once", "safetensors\": not a safetensors file"] {
-        assert!(run.stderr.contains(text), "{}", run.stderr);
+    #[test]
+    fn what_cannot_be_done_is_refused_with_the_cause() {
+        build_the_model_program();
+        let alone = || Scenario::new().without_server().may_fail();
+        for (scenario, arguments, text) in [
+            (
+                alone(),
+                ["--model", "./missing"],
+                "neither a directory nor a Hugging Face name",
+            ),
+            (alone(), ["--model", "."], "\"./tokenizer.json\": "),
+            (
+                alone().env("VK_ICD_FILENAMES", "missing.json"),
+                ["--device", "vulkan"],
+                "no Vulkan device",
+            ),
+            (
+                alone().env("KERNELSCOPE_COUNTERS", "invocations"),
+                ["--device", "cpu"],
+                "not available on",
+            ),
+        ] {
+            let run = encoder(scenario, &arguments);
+            assert_eq!(run.status.code(), Some(1), "{}", run.stderr);
+            assert!(run.stderr.contains(text), "{}", run.stderr);
+        }
     }
-}
 
-#[test]
-fn a_download_that_is_cut_short_is_not_kept() {
-    build_the_model_program();
-    let hub = TcpListener::bind("127.0.0.1:0").unwrap();
-    let endpoint = format!("http://{}", hub.local_addr().unwrap());
-    let server = std::thread::spawn(move || {
-        let (mut stream, _) = hub.accept().unwrap();
-        let lines = BufReader::new(&stream).lines().map(Result::unwrap);
-        let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-        stream
-            .write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n{")
-            .unwrap();
-        request
-    });
-    let scenario = Scenario::new().without_server().may_fail();
-    let scenario = scenario
-        .env("HF_ENDPOINT", endpoint)
-        .env("NO_PROXY", "127.0.0.1");
-    let run = encoder(scenario, &["--model", "owner/model"]);
-    assert!(run.stderr.contains("did not download"), "{}", run.stderr);
-    assert!(server.join().unwrap()[0].starts_with("GET /owner/model/resolve/main/tokenizer.json "));
-    let kept = fs::read_dir(run.dir().join("cache/kernelscope-encoder/owner/model"));
-    assert_eq!(kept.unwrap().count(), 0);
+    #[test]
+    fn an_encoder_with_no_model_program_beside_it_asks_cargo_for_one() {
+        build_the_model_program();
+        let scenario = Scenario::new().without_server().may_fail();
+        let moved = format!("{}/moved-encoder", env!("CARGO_TARGET_TMPDIR"));
+        let _ = fs::remove_file(&moved);
+        fs::hard_link(env!("CARGO_BIN_EXE_encoder"), &moved).unwrap();
+        let tokenizer = r#"{"model": {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}}"#;
+        fs::write(scenario.dir().join("tokenizer.json"), tokenizer).unwrap();
+        fs::write(scenario.dir().join("model.safetensors"), "").unwrap();
+
+        let mut command = Command::new(moved);
+        command.current_dir(scenario.dir()).args(["--model", "."]);
+        let run = scenario.command(&mut command);
+        // The encoder reads the weights only once the other program has answered.
+        for text in ["cargo builds once", "safetensors\": not a safetensors file"] {
+            assert!(run.stderr.contains(text), "{}", run.stderr);
+        }
+    }
+
+    #[test]
+    fn a_download_that_is_cut_short_is_not_kept() {
+        build_the_model_program();
+        let hub = TcpListener::bind("127.0.0.1:0").unwrap();
+        let endpoint = format!("http://{}", hub.local_addr().unwrap());
+        let server = std::thread::spawn(move || {
+            let (mut stream, _) = hub.accept().unwrap();
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+            let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            stream
+                .write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n{")
+                .unwrap();
+            request
+        });
+        let scenario = Scenario::new().without_server().may_fail();
+        let scenario = scenario
+            .env("HF_ENDPOINT", endpoint)
+            .env("NO_PROXY", "127.0.0.1");
+        let run = encoder(scenario, &["--model", "owner/model"]);
+        assert!(run.stderr.contains("did not download"), "{}", run.stderr);
+        assert!(
+            server.join().unwrap()[0].starts_with("GET /owner/model/resolve/main/tokenizer.json ")
+        );
+        let kept = fs::read_dir(run.dir().join("cache/kernelscope-encoder/owner/model"));
+        assert_eq!(kept.unwrap().count(), 0);
+    }
 }
