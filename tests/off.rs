@@ -3,7 +3,10 @@
 
 use kernelscope::device::{Launch, Timeline};
 use kernelscope::executable::Executable;
-use kernelscope::{FinishGuard, Kernel, Kernels, Memory, Options, Profiler, Zone, ZoneGuard};
+use kernelscope::past::{Batch, Track};
+use kernelscope::{
+    FinishGuard, Kernel, Kernels, Memory, Options, Profiler, Submission, Zone, ZoneGuard,
+};
 use testkit::{CountingAllocator, allocations_in};
 
 #[global_allocator]
@@ -22,8 +25,9 @@ fn handles_are_zero_sized() {
         size_of::<Timeline>(),
         size_of::<Launch>(),
         size_of::<Memory>(),
+        size_of::<(Submission, Batch, Track)>(),
     ];
-    assert_eq!(sizes, [0; 10]);
+    assert_eq!(sizes, [0; 11]);
 }
 
 #[test]

@@ -12,7 +12,7 @@ pub(crate) const MAX_TEXT: usize = 4096;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Details<'a> {
     pub(crate) facts: Facts,
-    /// `None` stands for the regions that are open when it is launched.
+    /// The innermost region that the caller named. With none, it lies in those that are open at the launch.
     pub(crate) region: Option<&'static Region>,
     pub(crate) text: Option<&'a dyn fmt::Display>,
 }
@@ -38,7 +38,7 @@ pub(crate) struct Work {
 pub(crate) struct Place {
     pub(crate) device_ordinal: u32,
     pub(crate) queue: u32,
-    /// These two are apart, and not one option, which keeps the facts small enough to copy quickly.
+    /// The buffer means something only if there is an index. One `Option` of both would take 8 bytes more.
     pub(crate) command_buffer: u64,
     pub(crate) command_index: Option<u32>,
 }

@@ -8,7 +8,7 @@ use super::kinds::DeviceApi;
 /// What identifies a kernel, or the name of a region, in every output.
 #[derive(Debug, Default)]
 pub(crate) struct KernelInfo {
-    /// Counts up from 0 within one profiler.
+    /// Its number among its profiler's kernels, from 0.
     pub(crate) index: u32,
     /// A hash of everything that makes it this kernel, which is the same from run to run.
     pub(crate) id: u64,
@@ -43,7 +43,7 @@ impl KernelInfo {
 /// A node of the tree of regions: a region's name, at one place in the tree.
 #[derive(Debug)]
 pub(crate) struct Region {
-    /// Counts up from 0 within one profiler. A parent's is lower than its children's.
+    /// Its number in its profiler's tree, from 0. A parent's is lower than its children's.
     pub(crate) index: u32,
     pub(crate) parent: Option<&'static Region>,
     /// This is `other` for a node that stands for all the names that came after the limit.

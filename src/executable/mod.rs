@@ -42,7 +42,10 @@ pub use error::{ParseError, VerifyError};
 pub use export::{Export, Location, Stage};
 pub use format::Format;
 #[cfg(feature = "iree")]
-pub use iree::{Entry, Module, Pipeline};
+#[doc(hidden)]
+pub use iree::Pipeline;
+#[cfg(feature = "iree")]
+pub use iree::{Entry, Module};
 pub use source::SourceFile;
 #[cfg(feature = "measure")]
 pub(crate) use source::{encoding_warning, safe_file_name};

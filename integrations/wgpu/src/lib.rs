@@ -40,7 +40,7 @@ pub mod v30 {
     pub use timer::Timer;
 
     /// What `Queue::submit` returns.
-    type Submission = wgpu::SubmissionIndex;
+    type SubmitOutput = wgpu::SubmissionIndex;
 }
 
 /// The timer for wgpu 31.
@@ -63,7 +63,7 @@ pub mod v31 {
     pub use timer::Timer;
 
     /// What `Queue::submit` returns.
-    type Submission = Option<wgpu::SubmissionIndex>;
+    type SubmitOutput = Option<wgpu::SubmissionIndex>;
 }
 
 #[cfg(doctest)]

@@ -70,7 +70,7 @@ impl CudaTimer {
     ///
     /// As for [`CudaTimerBuilder::build_raw`].
     pub unsafe fn from_raw(profiler: &Profiler, stream: sys::CUstream) -> Self {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the caller keeps the stream valid at each launch, and its context alive.
         unsafe { Self::builder().build_raw(profiler, stream) }
     }
 
@@ -176,7 +176,7 @@ impl CudaTimerBuilder {
     /// its clones.
     pub unsafe fn build_raw(self, profiler: &Profiler, stream: sys::CUstream) -> CudaTimer {
         CudaTimer(Live::new(|| {
-            // SAFETY: the caller's promise is the same.
+            // SAFETY: the caller says that the stream is valid, and that its context outlives the timer.
             let target = unsafe { Target::from_raw(stream) };
             Arc::new(Timer::new(self, profiler, target))
         }))

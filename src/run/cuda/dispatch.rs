@@ -24,7 +24,7 @@ impl Device {
     ///
     /// Each kernel must stay within its bindings, given its constants and workgroup count.
     pub unsafe fn run(&self, dispatches: &[Dispatch], repeat: u64) -> Result<(), Error> {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the caller says that each kernel stays within its bindings.
         unsafe { self.run_with(dispatches, repeat, || ()) }
     }
 
@@ -37,6 +37,7 @@ impl Device {
     /// # Safety
     ///
     /// As for [`run`](Self::run).
+    #[doc(hidden)]
     pub unsafe fn run_with(
         &self,
         dispatches: &[Dispatch],
@@ -47,7 +48,7 @@ impl Device {
         let mut launches = launches.collect::<Result<Vec<_>, _>>()?;
         self.bind()?;
         let launched = (0..repeat).try_for_each(|_| -> Result<(), DriverError> {
-            // SAFETY: the caller's promise is the same.
+            // SAFETY: the caller says that each kernel stays within its bindings.
             (launches.iter_mut()).try_for_each(|launch| unsafe { launch.enqueue(self) })?;
             after_round();
             Ok(())

@@ -25,7 +25,7 @@ impl Device {
     ///
     /// Each kernel must stay within its bindings, given its constants and workgroup count.
     pub unsafe fn run(&self, dispatches: &[Dispatch], repeat: u64) -> Result<(), Error> {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the caller says that each kernel stays within its bindings.
         unsafe { self.run_with(dispatches, repeat, || ()) }
     }
 
@@ -38,6 +38,7 @@ impl Device {
     /// # Safety
     ///
     /// As for [`run`](Self::run).
+    #[doc(hidden)]
     pub unsafe fn run_with(
         &self,
         dispatches: &[Dispatch],

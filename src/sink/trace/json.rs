@@ -205,7 +205,8 @@ impl Json<'_> {
     fn time(&mut self, before: &str, ns: u64) -> &mut Self {
         self.number(before, ns / 1000);
         let digit = |unit| b'0' + (ns / unit % 10) as u8;
-        self.0.extend_from_slice(&[b'.', digit(100), digit(10), digit(1)]);
+        self.0
+            .extend_from_slice(&[b'.', digit(100), digit(10), digit(1)]);
         self
     }
 

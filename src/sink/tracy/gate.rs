@@ -18,12 +18,12 @@ const ZONE_BYTES: u64 = 64;
 const MAX_BACKLOG_THREADS: u64 = 512;
 const MAX_EXEMPT_THREADS: u64 = 128;
 
-/// Asking Tracy about its connection costs an eighth of a zone, so a yes holds for this many more.
-/// They are lost if the viewer has just left, as are the zones that Tracy had not sent yet.
-/// With `ondemand` each must ask, since a GPU zone that spans a new connection crashes the server.
+/// How many further zones a thread sends after Tracy has said that a viewer is connected, since asking
+/// costs an eighth of a zone. If the viewer has just left they are lost, like those that Tracy had not sent.
+/// With `ondemand` every zone asks, since a GPU zone that spans a new connection crashes the server.
 const ZONES_PER_YES: u8 = if ON_DEMAND { 0 } else { 127 };
 
-/// Proof that Tracy has started, with one profiler's limit on the backlog.
+/// One profiler's handle on Tracy. Having one proves that Tracy has started.
 #[derive(Clone, Copy)]
 pub(crate) struct Tracy {
     max_backlog_bytes: u64,
@@ -98,7 +98,8 @@ impl Tracy {
         }
     }
 
-    /// `None` if the viewer takes the zone at once, and else the loss for want of room.
+    /// `Ok(None)` if the viewer takes the zone at once, and `Ok(Some(_))` if it must wait in the backlog.
+    /// The loss says what to count it as if there is no room for it there.
     #[inline]
     fn room(self) -> Result<Option<Loss>, Loss> {
         let loss = match current_state() {

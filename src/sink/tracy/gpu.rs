@@ -31,7 +31,7 @@ const ZONE_BYTES: usize = 128;
 
 const SHARED_NAME: &str = "several queues";
 
-/// Tracy never takes a context back, so those that are not in use wait here.
+/// The GPU contexts that were announced and are not in use. Tracy never frees one, so they are reused.
 struct Pool {
     made: u8,
     free: Vec<Context>,

@@ -18,7 +18,7 @@ use crate::text::{clip, printable};
 
 const MAX_KERNELS: u64 = 28_000;
 const MAX_SHAPES: u64 = 2_000;
-/// A kernel that runs on both the host and a device takes two locations if one has no name.
+/// How many host locations may leave out their name. Each costs a second location if its kernel runs on a device.
 const MAX_NAMELESS: u64 = 1_000;
 
 /// The most bytes of a name that Tracy is given. A longer string can abort the program.
@@ -32,9 +32,10 @@ struct Content {
 }
 
 struct Interned {
-    /// It has no name if that would repeat the function, which the viewer would then show twice.
+    /// The location for host zones. Its name is left out if it equals the function, since the viewer
+    /// would show both.
     for_host: Raw,
-    /// Only if the host's has no name.
+    /// A GPU zone needs a name, so it has a location of its own where `for_host` has none.
     for_gpu: Option<Raw>,
     is_overflow: bool,
     label: CString,

@@ -110,7 +110,7 @@ impl Timer {
     pub fn submit(
         &self,
         command_buffers: impl IntoIterator<Item: Into<CommandBuffer>>,
-    ) -> super::Submission {
+    ) -> super::SubmitOutput {
         let mut submitted = Vec::new();
         let index = self.queue.submit(command_buffers.into_iter().map(|each| {
             let CommandBuffer { buffer, launches } = each.into();

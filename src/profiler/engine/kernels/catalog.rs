@@ -23,10 +23,10 @@ use crate::text::clip;
 /// Once a profiler has this many kernels, all further ones are recorded as one.
 const MAX_KERNELS: usize = 1_000_000;
 
-/// What makes a kernel the one that it is.
+/// Two exports are the same kernel if all of this is equal.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Identity<'a> {
-    /// `None` stands for `<file>#<line>`, which are then an identifier and an ordinal.
+    /// Without a name, `file` and `line` hold an identifier and an ordinal, and name it `<file>#<line>`.
     pub(super) name: Option<&'a str>,
     pub(super) file: &'a str,
     pub(super) line: u32,
@@ -221,8 +221,7 @@ impl Catalog {
         kernel.is_excluded.store(!is_in, Relaxed);
     }
 
-    /// Makes Tracy's copy of a file. `None` means that there is no viewer to make one for, and an error
-    /// that the user has been told why there is none.
+    /// Makes Tracy's copy of a file, or warns the user why it cannot. `None` means that Tracy is not in use.
     pub(super) fn publish(&self, path: &str, content: &[u8]) -> Publication {
         let warn = |warning: String| self.recorder.warnings.add(warning);
         let (name, cache_dir) = (safe_file_name(path), self.cache_dir.as_deref());
@@ -235,7 +234,8 @@ impl Catalog {
         }))
     }
 
-    /// The same for a file under `SOURCE_DIR`. `None` may also mean that it is not there.
+    /// Looks for a file under `SOURCE_DIR`, and makes Tracy's copy of it. `None` means that it is not
+    /// there, or that Tracy is not in use.
     pub(super) fn publish_found(&self, path: &str) -> Publication {
         self.recorder.tracy?;
         let warn = |warning: String| self.recorder.warnings.add(warning);
@@ -252,4 +252,5 @@ impl Catalog {
     }
 }
 
+/// Tracy's copy of a file. `Some(Err(()))` means that making it failed, and that the user has been told.
 pub(super) type Publication = Option<Result<&'static Published, ()>>;

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use crate::process::Inherited;
 use crate::sink::tracy::MemoryPlot;
 
-/// Later names share one gauge, which is called `other`.
+/// Once there are this many gauges, all further names share one, which is called `other`.
 const MAX_GAUGES: usize = 1_024;
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub(crate) struct Gauge {
 }
 
 impl Gauge {
-    /// Gives the bytes in use afterwards.
+    /// Applies `change` to the bytes in use, and returns the new figure.
     pub(super) fn change(&self, change: impl Fn(u64) -> u64) -> u64 {
         let bytes = change(self.bytes.update(Relaxed, Relaxed, &change));
         self.peak.fetch_max(bytes, Relaxed);
@@ -52,7 +52,8 @@ impl Gauges {
         })
     }
 
-    /// Each name with its current and its peak bytes. If `takes`, the peak is that since the last time.
+    /// Each gauge's name, current bytes and peak. For `take_statistics` (`takes`), the peak covers only the
+    /// time since its previous call, and starts afresh.
     pub(super) fn read(&self, takes: bool) -> Vec<(String, u64, u64)> {
         let read = |gauge: &&Gauge| {
             let bytes = gauge.bytes.load(Relaxed);

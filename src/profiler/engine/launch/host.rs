@@ -16,7 +16,7 @@ use crate::text::append_clipped;
 #[derive(Default)]
 pub(crate) struct Entered {
     in_tracy: Option<HostZone>,
-    /// Its number on the thread's stack, if its time is being taken.
+    /// The number by which the thread's stack knows the zone. `None` if only Tracy times it.
     measured: Option<NonZeroU64>,
 }
 
@@ -38,8 +38,8 @@ pub(crate) fn enter_enqueue(kernel: &'static KernelData, details: &Details<'_>) 
     }
 }
 
-/// Opens a zone. This is inlined, and passes on copies of the details, so that a launch which needs none of them
-/// never stores them.
+/// Opens a zone. This is inlined, and passes on copies of the details, so that a launch which needs none
+/// of them never stores them.
 #[inline(always)]
 pub(crate) fn enter(kernel: &'static KernelData, details: Details<'_>) -> Entered {
     enter_as(kernel, details, kernel.role)
@@ -79,7 +79,8 @@ fn enter_as(kernel: &'static KernelData, details: Details<'_>, role: Role) -> En
     Entered { in_tracy, measured }
 }
 
-/// A region is opened even during a pause, since that may end inside it.
+/// Opens a region during a pause, without starting its clock. The pause may end while the region is
+/// open, and the launches that follow must still belong to it.
 #[cold]
 fn open_idle_region(kernel: &'static KernelData, details: &Details<'_>) -> Entered {
     let opened = stack::with(|stack, number| {
@@ -108,7 +109,7 @@ fn measure(
         }
         Entered::default()
     };
-    // Counters are not read for nobody.
+    // If Tracy refused the zone and no other output is open, nobody would get its counters.
     if let (&Err(loss), false) = (&pass, listening.any(TIMES)) {
         return lose(loss);
     }

@@ -36,7 +36,7 @@ pub(crate) struct KernelData {
     pub(crate) role: Role,
     /// Whether the filter on names leaves it out. That can change when it is renamed.
     pub(crate) is_excluded: AtomicBool,
-    /// Tracy's locations are scarce, so a kernel gets one only once the filter has let it in.
+    /// Where its zones point in Tracy. Locations are scarce, so it gets one only if the filter lets it in.
     pub(crate) location: OnceCell<Location>,
     pub(crate) info: KernelInfo,
     pub(crate) origin: Origin,

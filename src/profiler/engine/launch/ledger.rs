@@ -32,7 +32,7 @@ const COUNTS: usize = Count::Frames as usize + 1;
 #[derive(Default)]
 #[repr(align(128))]
 pub(super) struct Ledger {
-    /// Whether several threads write it.
+    /// Whether several threads write it, which is so only for the ledger of threads that are ending.
     pub(super) is_shared: bool,
     counts: [AtomicU64; COUNTS],
     /// A device launch is `Unfinished` from the start, until whichever thread collects it takes that
@@ -67,7 +67,7 @@ impl Ledger {
         self.add(&self.lost[loss as usize], u64::MAX);
     }
 
-    /// With one writer, this needs no locked instruction.
+    /// Adds to a count. Unless the ledger is shared it has one writer, and needs no locked instruction.
     #[inline]
     fn add(&self, count: &AtomicU64, amount: u64) {
         if self.is_shared {
@@ -90,7 +90,7 @@ impl Ledger {
 pub(super) struct Ledgers {
     all: Mutex<Vec<&'static Ledger>>,
     free: Mutex<Vec<&'static Ledger>>,
-    /// For threads that launch while they are being torn down.
+    /// The one ledger for all threads that launch while they are being torn down.
     stragglers: &'static Ledger,
 }
 

@@ -18,13 +18,13 @@ const PAUSED: u32 = 1 << 4;
 const OUTSIDE_FRAMES: u32 = 1 << 5;
 /// Launches are left out for now.
 pub(crate) const CLOSED: u32 = PAUSED | OUTSIDE_FRAMES;
-/// The filter looks at each launch's place.
+/// The filter has a device, a queue or a command to match, so each launch's place must be checked.
 pub(crate) const PLACES: u32 = 1 << 6;
 
 /// The beginnings and ends of this many pauses are remembered, for work that is reported late.
 const MAX_PAUSES: usize = 65_536;
 
-/// The word, as it was at one moment.
+/// A copy of the word, so that one launch makes all its decisions by the same bits.
 #[derive(Clone, Copy)]
 pub(crate) struct Listening(u32);
 

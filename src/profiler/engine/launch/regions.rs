@@ -7,10 +7,10 @@ use foldhash::HashMap;
 use crate::event::{KernelInfo, Region};
 use crate::process::Inherited;
 
-/// A deeper region is no node, and its launches belong to the one around it.
+/// A region that lies deeper than this gets no node, and its launches belong to the one around it.
 const MAX_DEPTH: usize = 32;
 
-/// After this many nodes, each of them gets at most one more child, which is called `other`.
+/// Once the tree has this many nodes, all new children of a node become one, which is called `other`.
 pub(crate) const MAX_REGIONS: usize = 16_384;
 pub(crate) const OTHER: &str = "other";
 
@@ -24,7 +24,7 @@ pub(crate) struct Regions {
 }
 
 impl Regions {
-    /// Whether there may be any. Without one, no thread's stack need be searched.
+    /// Whether any region has ever been opened. If none has, no thread's stack need be searched for one.
     #[inline]
     pub(super) fn is_used(&self) -> bool {
         self.is_used.load(Relaxed)

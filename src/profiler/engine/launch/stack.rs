@@ -13,7 +13,7 @@ use super::recorder::Recorder;
 use super::regions::MAX_REGIONS;
 use crate::event::{Facts, Lane, Loss, Region};
 
-/// Only guards that are leaked come near this.
+/// The most zones that a thread may have open. Only a program that leaks guards comes near it.
 const MAX_OPEN_ZONES: usize = 65_536;
 
 pub(super) struct OpenZone {
@@ -21,9 +21,10 @@ pub(super) struct OpenZone {
     pub(super) kernel: &'static KernelData,
     pub(super) role: Role,
     pub(super) facts: Facts,
-    /// The region of its event.
+    /// The region that its event reports. For a region's own zone, that region.
     pub(super) region: Option<&'static Region>,
-    /// The region of what is launched inside it.
+    /// The region that zones opened inside it belong to. It differs from `region` once an outer zone
+    /// has closed out of order.
     inside: Option<&'static Region>,
     /// `None` for a region that was opened during a pause, until something is launched in it.
     pub(super) start_ns: Option<u64>,
@@ -39,15 +40,17 @@ pub(super) struct OpenZone {
 
 #[derive(Default)]
 pub(super) struct Stack {
-    /// Those from `depth` on are closed, and lend their memory to the next zones.
+    /// The first `depth` are open, outermost first. The rest have closed, and are kept so that the next
+    /// zones can reuse their buffers.
     zones: Vec<OpenZone>,
     depth: usize,
     lanes: [OnceCell<Lane>; 2],
-    /// Nodes of the tree, by the addresses of the parent and the name, so that no lock is needed.
+    /// This thread's copy of the region tree, by the addresses of a parent and a region. It spares a
+    /// visit the tree's lock.
     known_regions: HashMap<(usize, usize), Option<&'static Region>>,
 }
 
-/// A stack, and what must outlast it.
+/// A thread's stack, which is freed when the thread ends, and the counter that numbers its zones, which is not.
 struct Thread {
     stack: Option<Stack>,
     next_number: NonZeroU64,
@@ -176,8 +179,8 @@ impl Stack {
         *self.known_regions.entry(key).or_insert_with(find)
     }
 
-    /// The open region. Regions that were opened during a pause start their clocks, since they have a
-    /// launch now.
+    /// The region that a launch made now belongs to. Regions that were opened during a pause start
+    /// their clocks here, at their first launch.
     #[inline]
     pub(super) fn region_for_launch(&mut self, recorder: &Recorder) -> Option<&'static Region> {
         let &mut OpenZone {
@@ -223,8 +226,8 @@ impl Stack {
         Some((zone, lane, own_ns))
     }
 
-    /// Moves a zone that closes out of order past those that were opened after it, which take its place.
-    /// Gives the time at which the first of them began.
+    /// Takes out the zone at `at`, which is closing while later ones are still open. Those then belong
+    /// to the regions around it. Returns the time at which the first of them began.
     #[cold]
     fn take_out(&mut self, at: usize) -> Option<u64> {
         self.zones[at..=self.depth].rotate_left(1);

@@ -27,7 +27,7 @@ const ACCEPTS: &str = "give `counter,counter` or `set=counter,counter;set=counte
 
 struct Set {
     name: String,
-    /// Those of its counters that the CPU gives.
+    /// The set's counters, without those that a device gives.
     cpu: Vec<Counter>,
 }
 
