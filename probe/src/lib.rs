@@ -18,6 +18,7 @@
     reason = "guarded work is `Some(work())`, so that it can use `?`"
 )]
 
+mod call;
 mod directory;
 pub mod guard;
 pub mod poller;
@@ -25,6 +26,7 @@ mod probe;
 pub mod process;
 pub mod record;
 mod ring;
+pub mod vulkan;
 
 pub use directory::{CodeHash, Directory, Mark, Settings};
 pub use probe::Probe;

@@ -5,6 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::call::Call;
+use crate::vulkan;
+
 /// Longer names are cut, so that a record stays small beside its ring.
 const MAX_NAME: usize = 4096;
 
@@ -21,19 +24,8 @@ pub enum Record<'a> {
     /// A call that kept the host busy and launched nothing, such as a wait or a compilation.
     #[serde(borrow)]
     Call(Call<'a>),
-}
-
-/// A call into a driver.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
-pub struct Call<'a> {
-    /// The function's name.
-    pub name: &'a str,
-    /// The thread that made it, from [`Probe::thread`](crate::Probe::thread).
-    pub thread: u32,
-    /// When it began.
-    pub start_ns: u64,
-    /// When it returned.
-    pub end_ns: u64,
+    /// Something about Vulkan.
+    Vulkan(vulkan::record::Record<'a>),
 }
 
 impl Record<'_> {
@@ -41,6 +33,7 @@ impl Record<'_> {
     pub fn launches(&self) -> u64 {
         match self {
             Self::Thread { .. } | Self::Call(_) => 0,
+            Self::Vulkan(record) => record.launches(),
         }
     }
 
@@ -49,7 +42,14 @@ impl Record<'_> {
         match self {
             Self::Thread { .. } => true,
             Self::Call(_) => false,
+            Self::Vulkan(record) => record.is_definition(),
         }
+    }
+}
+
+impl<'a> From<vulkan::record::Record<'a>> for Record<'a> {
+    fn from(record: vulkan::record::Record<'a>) -> Self {
+        Self::Vulkan(record)
     }
 }
 

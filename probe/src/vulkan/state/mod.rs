@@ -1,0 +1,12 @@
+//! What the layer remembers between calls.
+
+pub mod buffers;
+pub mod commands;
+pub mod device;
+pub mod execution;
+mod heaps;
+mod labels;
+pub mod queue;
+pub mod recorded;
+mod saver;
+pub mod shaders;
