@@ -3,6 +3,7 @@
 //! These tests need no Tracy server, and run under both `measure` and `profile`.
 
 mod figures;
+mod golden;
 mod layout;
 mod limits;
 mod prometheus;
