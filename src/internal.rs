@@ -7,3 +7,11 @@ pub use crate::filter::NameFilter;
 pub mod table {
     pub use crate::table::*;
 }
+
+/// The parts of [`Statistics`](crate::sink::Statistics) that the command reads, fills in and shows.
+pub mod statistics {
+    pub use crate::sink::statistics::{
+        Breakdown, CLOCKS, DeviceDescription, Figures, Format, KernelId, KernelInRegion, RunHeader,
+        ShapeKey, Tables, VERSION, shape_name, steps,
+    };
+}

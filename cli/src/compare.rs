@@ -1,11 +1,21 @@
 //! `kernelscope compare`: says whether the new runs are slower than the old, and where.
+//!
+//! The runs of each [`side`] are reduced to [`sample`]s. The [`footing`] says whether those are alike.
+//! [`steps`] and [`rows`] then each become a [`finding`], by the method in [`estimate`], and the
+//! [`gate`] turns the findings into an exit status.
 
+mod comparison;
 mod estimate;
-mod judge;
+mod finding;
+mod footing;
+mod gate;
+mod rows;
+mod sample;
 mod side;
+mod steps;
 mod tables;
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -14,10 +24,9 @@ use kernelscope::internal::table::Style;
 
 use crate::output::{self, complain};
 use crate::statistics::Choice;
-use judge::{Comparison, Verdict};
-use side::{Names, Side};
-
-const THRESHOLD: f64 = 0.05;
+use comparison::{Comparison, Limits};
+use gate::Outcome;
+use side::RunFile;
 
 /// The arguments of `compare`.
 #[derive(clap::Args)]
@@ -28,9 +37,13 @@ pub struct Args {
     new: PathBuf,
     #[command(flatten)]
     choice: Choice,
-    /// Exit with status 1 if NEW is slower overall by more than this, such as 5%
+    /// Exit with status 1 if NEW is slower overall by more than this, such as 5%, and with 3 if the
+    /// runs cannot tell
     #[arg(long, value_name = "PERCENT", value_parser = fraction)]
     fail_above: Option<f64>,
+    /// The same if any row with at least 1% of the time is slower by more than this
+    #[arg(long, value_name = "PERCENT", value_parser = fraction)]
+    fail_any_above: Option<f64>,
     /// How to write the comparison
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     format: Format,
@@ -59,7 +72,7 @@ fn fraction(text: &str) -> Result<f64, String> {
 /// Runs `compare`. As with `diff`, status 1 is an answer and status 2 a failure.
 pub fn main(args: Args) -> ExitCode {
     match compare(&args) {
-        Ok(is_slower) => ExitCode::from(u8::from(is_slower && args.fail_above.is_some())),
+        Ok(outcome) => ExitCode::from(outcome.status()),
         Err(error) => {
             complain(&format!("{error:#}"));
             ExitCode::from(2)
@@ -67,11 +80,13 @@ pub fn main(args: Args) -> ExitCode {
     }
 }
 
-fn compare(args: &Args) -> Result<bool> {
-    let mut names = Names::default();
-    let old = Side::read(&args.old, &args.choice, &mut names)?;
-    let new = Side::read(&args.new, &args.choice, &mut names)?;
-    let comparison = Comparison::new(&old, &new, args.fail_above.unwrap_or(THRESHOLD));
+fn compare(args: &Args) -> Result<Outcome> {
+    let sides = [RunFile::read_all(&args.old)?, RunFile::read_all(&args.new)?];
+    let limits = Limits {
+        overall: args.fail_above,
+        any_row: args.fail_any_above,
+    };
+    let comparison = Comparison::new(sides, &args.choice, limits);
     let is_empty = comparison.kernels.is_empty();
     args.choice.check(!is_empty)?;
     ensure!(!is_empty, "neither side has regions");
@@ -84,8 +99,14 @@ fn compare(args: &Args) -> Result<bool> {
                 return writeln!(out);
             }
         };
-        tables::write(&comparison, args.choice.by, style, out)
+        tables::write(&comparison, &args.choice, style, out)
     })?;
-    let mut overall = comparison.overall.iter();
-    Ok(overall.any(|clock| clock.verdict == Verdict::Slower))
+    let Some(gate) = comparison.gate else {
+        return Ok(Outcome::Passed);
+    };
+    // The log of a job should say why it failed, even if the tables went to a file.
+    if gate.outcome != Outcome::Passed && !io::stdout().is_terminal() {
+        complain(&gate.to_string());
+    }
+    Ok(gate.outcome)
 }

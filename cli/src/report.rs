@@ -1,20 +1,22 @@
 //! `kernelscope report`: merges statistics files, and shows them by kernel, shape, region or tag.
 
 mod csv;
+mod rows;
 mod tables;
-mod view;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use itertools::Itertools;
+use kernelscope::internal::statistics;
 use kernelscope::internal::table::Style;
+use kernelscope::sink::Statistics;
 
 use crate::output::{self, complain};
-use crate::statistics::{Choice, Run, files_at};
-use view::View;
+use crate::statistics::{Choice, caveats, files_at, merged, read};
+use rows::View;
 
 /// The arguments of `report`.
 #[derive(clap::Args)]
@@ -24,9 +26,9 @@ pub struct Args {
     files: Vec<PathBuf>,
     #[command(flatten)]
     choice: Choice,
-    /// Show this many rows of each table [default: 20 on a terminal, and else all]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    top: Option<u32>,
+    /// Show only what happened after this earlier snapshot of the same process
+    #[arg(long, value_name = "OLD")]
+    since: Option<PathBuf>,
     /// `json` writes a statistics file again
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     format: Format,
@@ -54,17 +56,31 @@ pub fn main(args: Args) -> ExitCode {
 
 /// Writes all the tables of `run`, as `report` does with no arguments.
 #[cfg(target_os = "linux")]
-pub fn print(run: &Run, style: Style, out: &mut dyn Write) -> io::Result<()> {
-    tables::write(run, &View::new(run, Choice::default(), None), style, out)
+pub fn print(run: &Statistics, style: Style, out: &mut dyn Write) -> io::Result<()> {
+    tables::write(run, &View::new(run, Choice::default()), style, out)
 }
 
 fn report(args: Args) -> Result<()> {
     let files = args.files.iter().map(|path| files_at(path));
-    let mut run = Run::merged(&files.flatten_ok().collect::<Result<Vec<_>>>()?)?;
-    let view = View::new(&run, args.choice, args.top.map(|top| top as usize));
-    view.choice.check(view.choice.apply(&mut run))?;
+    let mut run = merged(&files.flatten_ok().collect::<Result<Vec<_>>>()?)?;
+    if let Some(path) = &args.since {
+        let since = run.since(read(path)?);
+        run = since.map_err(|why| anyhow!("cannot subtract {}: {why}", path.display()))?;
+    }
+    let mut view = View::new(&run, args.choice);
+    let any_left = view.choice.apply(&mut run);
+    if matches!(args.format, Format::Json) {
+        // A statistics file has the same rows whatever the view.
+        view.choice.by = None;
+    }
+    run.group(|kernel| view.choice.group_of(kernel).map(str::to_owned));
+    view.choice.check(any_left)?;
     if matches!(args.format, Format::Csv | Format::Json) {
-        run.caveats().iter().for_each(|caveat| complain(caveat));
+        let notes = caveats([("", &run.header)].into_iter());
+        notes.iter().for_each(|note| complain(note));
+    } else if view.choice.filter.is_some() && view.choice.by.is_none() {
+        // These cover the kernels that the filter left out too.
+        (run.regions, run.queues, run.memory) = Default::default();
     }
     output::print(|out| match args.format {
         Format::Table => tables::write(&run, &view, output::style_for(&io::stdout()), out),
@@ -72,8 +88,8 @@ fn report(args: Args) -> Result<()> {
         Format::Csv => csv::write(&run, &view, out),
         Format::Json => {
             let mut is_top = view.is_top();
-            run.kernels.retain(|kernel| is_top(kernel.clock));
-            run.write_json(out)
+            run.kernels.retain(|kernel| is_top(kernel.clock()));
+            run.write(statistics::Format::Json, out)
         }
     })
 }

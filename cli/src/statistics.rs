@@ -1,13 +1,9 @@
-//! Statistics files, as `STATS=FILE.json` writes them: what they hold, and how to read, merge and
-//! choose from them.
+//! What `report` and `compare` share: they read statistics, choose rows, and say what a run was.
 
 mod choice;
-mod figures;
+mod describe;
 mod file;
-mod merge;
-mod run;
 
-pub use choice::{By, Choice, Line};
-pub use figures::{Figures, Shape};
-pub use file::files_at;
-pub use run::{Clock, Kernel, Run};
+pub use choice::{By, Choice};
+pub use describe::{caveats, provenance, some_of};
+pub use file::{files_at, merged, read};

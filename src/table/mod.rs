@@ -14,5 +14,5 @@ mod text;
 pub use cell::Cell;
 pub use excerpt::{ROWS, SHAPES, outline, top, tree};
 pub use page::{Page, Style};
-pub use row::{Row, Timings, whole_of_tree};
+pub use row::{Row, whole_of_tree};
 pub use text::printable;

@@ -1,25 +1,23 @@
 //! Tables fit a terminal, and keep every row whole in a file.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
-use kernelscope::internal::table::{Page, ROWS, Row, Style, Timings, top};
+use kernelscope::internal::table::{Page, ROWS, Row, Style, top};
+use kernelscope::sink::KernelStatistics;
+use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
+static KERNEL: LazyLock<KernelStatistics> = LazyLock::new(|| {
+    let kernel = json!({
+        "name": "k", "clock": "host", "count": 9, "total_ns": 2_400, "stddev_ns": 471, "min_ns": 100,
+        "max_ns": 1_600, "histogram": [[100, 8], [1_600, 1]], "gflops_per_second": 12.5,
+    });
+    serde_json::from_value(kernel).unwrap()
+});
+
 fn row(name: &str, share: f64) -> Row<'static> {
-    let timings = Timings {
-        count: 9,
-        total: 2_400,
-        self_time: None,
-        share,
-        min: Some(100),
-        p50: Some(100),
-        p99: Some(1_600),
-        max: Some(1_600),
-        histogram: &[(100, 8), (1_600, 1)],
-        gflops_per_second: Some(12.5),
-        gigabytes_per_second: None,
-    };
-    timings.row(name)
+    KERNEL.figures().row(name, share, false)
 }
 
 fn lines(style: Style, names: &[String]) -> Vec<String> {

@@ -1,48 +1,62 @@
-//! A comparison as tables: the overall change first, and then the rows on each clock.
+//! A comparison as tables: steps and the overall change first, and then the rows on each clock.
 
 use std::io::{self, Write};
 
+use kernelscope::internal::statistics::CLOCKS;
 use kernelscope::internal::table::{Cell, Page, ROWS, Row, Style, top};
 
-use super::judge::{Comparison, Finding, Unit};
+use super::comparison::Comparison;
+use super::estimate::{Basis, Change};
+use super::finding::{Finding, clock_name};
+use super::side::SIDES;
 use crate::output::counted;
-use crate::statistics::{By, Clock};
+use crate::statistics::{By, Choice};
 
 pub(super) fn write(
     comparison: &Comparison,
-    by: Option<By>,
+    choice: &Choice,
     style: Style,
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let mut page = Page::new(out, style);
-    let unit = match comparison.per {
-        Unit::Frame => "frame",
-        Unit::Run => "run",
-    };
-    page.table(
-        &format!("overall, per {unit}"),
-        comparison.overall.iter().map(row),
-    )?;
-    for clock in Clock::ALL {
-        let rows = comparison.kernels.iter().filter(|row| row.clock == clock);
-        let heading = format!("{} ({clock} time)", by.unwrap_or(By::Kernel).noun());
-        page.table(&heading, top(rows.map(row), style.rows(ROWS)))?;
+    for (side, about) in SIDES.iter().zip([&comparison.old, &comparison.new]) {
+        if let Some(about) = about {
+            page.note(&format!("{side}: {about}"))?;
+        }
     }
-    page.note(&format!(
-        "{} against {}. A change counts if it exceeds both {}% and the noise.",
+    let steps = comparison.steps.iter().map(|step| Row {
+        name: format!("{}, {} time", step.title(), clock_name(step.clock)),
+        ..row(step)
+    });
+    page.table("per step", steps)?;
+    let heading = format!("overall, per {}", comparison.per);
+    page.table(&heading, comparison.overall.iter().map(row))?;
+    for clock in CLOCKS {
+        let rows = comparison.kernels.iter();
+        let rows = rows.filter(|row| row.clock == Some(clock)).map(row);
+        let heading = format!("{} ({clock} time)", choice.by.unwrap_or(By::Kernel).noun());
+        page.table(&heading, top(rows, choice.top.unwrap_or(style.rows(ROWS))))?;
+    }
+    page.note(&rule(comparison))?;
+    let notes = comparison.notes.iter().cloned();
+    let gate = comparison.gate.iter().map(ToString::to_string);
+    notes.chain(gate).try_for_each(|note| page.note(&note))
+}
+
+fn rule(comparison: &Comparison) -> String {
+    let percent = |fraction: f64| format!("{}%", (fraction * 100.0) as f32);
+    let mut threshold = percent(comparison.threshold);
+    if comparison.row_threshold != comparison.threshold {
+        threshold += &format!(" ({} for a row)", percent(comparison.row_threshold));
+    }
+    format!(
+        "{} against {}. A change counts if it exceeds both {threshold} and the noise.",
         counted(comparison.old_runs as u64, "old run", "old runs"),
         counted(comparison.new_runs as u64, "new run", "new runs"),
-        (comparison.threshold * 100.0) as f32,
-    ))?;
-    comparison.notes.iter().try_for_each(|note| page.note(note))
+    )
 }
 
 fn row(finding: &Finding) -> Row<'static> {
-    let name = match (&finding.name, &finding.shape) {
-        (Some(name), Some(shape)) => format!("{name} [{shape}]"),
-        (Some(name), None) => name.clone(),
-        (None, _) => format!("{} time", finding.clock),
-    };
     let count = |count: f64| match count.fract() {
         0.0 => Cell::Count(count as u64),
         _ => Cell::Number(count),
@@ -51,16 +65,19 @@ fn row(finding: &Finding) -> Row<'static> {
         [old, new] if old == new => old,
         [old, new] => format!("{old}->{new}"),
     };
-    let noise = finding.standard_error.map(|error| 2.0 * error);
+    let change = finding.change.map(|change| change.fraction);
+    let noise = finding.change.map(Change::noise);
     let effect = finding.effect.filter(|_| finding.name.is_some());
+    let basis = (finding.basis() == Basis::Mean).then(|| Cell::Text("mean".to_owned()));
     let cells = [
         ("verdict", Cell::Text(finding.verdict.to_string())),
-        ("change", finding.change.map_or(Cell::Empty, Cell::Change)),
+        ("by", basis.unwrap_or(Cell::Empty)),
+        ("change", change.map_or(Cell::Empty, Cell::Change)),
         ("noise", noise.map_or(Cell::Empty, Cell::Noise)),
         ("effect", effect.map_or(Cell::Empty, Cell::Effect)),
         ("old", Cell::Total(finding.old_ns.round() as u64)),
         ("new", Cell::Total(finding.new_ns.round() as u64)),
         ("count", Cell::Text(counts)),
     ];
-    Row::new(name, cells)
+    Row::new(finding.title(), cells)
 }

@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
+use kernelscope::internal::statistics::Format;
+use kernelscope::sink::Statistics;
 
 use crate::output::{complain, style_for};
 use crate::report;
-use crate::statistics::{Run, files_at};
+use crate::statistics::{self, files_at};
 
 /// Where the statistics go.
 pub enum Target {
@@ -44,7 +46,7 @@ impl Target {
         if let Self::File(file) = self
             && let Ok(mut run) = merged(parts)
         {
-            run.complete = false;
+            run.header.complete = false;
             let _ = file.replace(&run);
         }
     }
@@ -68,14 +70,11 @@ impl Target {
     }
 }
 
-fn merged(parts: &Path) -> Result<Run> {
+fn merged(parts: &Path) -> Result<Statistics> {
     // A process makes its file just before it fills it, and may be killed in between.
     let mut files = files_at(parts).unwrap_or_default();
     files.retain(|file| file.metadata().is_ok_and(|file| file.len() > 0));
-    match files.is_empty() {
-        true => Ok(serde_json::from_str(r#"{"version": 1, "kernels": []}"#)?),
-        false => Run::merged(&files),
-    }
+    statistics::merged(&files)
 }
 
 /// `None` for anything but an ordinary file.
@@ -84,9 +83,9 @@ fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
     Some((file.ino(), file.modified().ok()?))
 }
 
-fn write(run: &Run, file: &File) -> io::Result<()> {
+fn write(run: &Statistics, file: &File) -> io::Result<()> {
     let mut out = BufWriter::new(file);
-    run.write_json(&mut out)?;
+    run.write(Format::Json, &mut out)?;
     out.flush()
 }
 
@@ -101,7 +100,7 @@ impl MergedFile {
     }
 
     /// A reader sees all of the new content, or none.
-    fn replace(&mut self, run: &Run) -> Result<()> {
+    fn replace(&mut self, run: &Statistics) -> Result<()> {
         self.check_is_ours()?;
         ensure!(self.path.is_file() || self.path.symlink_metadata().is_err());
         // A link is followed, so that the rename does not replace it.
@@ -117,7 +116,7 @@ impl MergedFile {
     }
 
     /// What cannot be renamed over, such as a pipe, is written in place.
-    fn finish(&mut self, run: &Run) -> Result<()> {
+    fn finish(&mut self, run: &Statistics) -> Result<()> {
         self.check_is_ours()?;
         let replaced = self.replace(run);
         replaced.or_else(|_| Ok(write(run, &File::create(&self.path)?)?))

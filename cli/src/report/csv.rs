@@ -3,9 +3,9 @@
 use std::io::{self, Write};
 
 use kernelscope::internal::table::printable;
+use kernelscope::sink::Statistics;
 
-use super::view::View;
-use crate::statistics::{By, Run};
+use super::rows::View;
 
 const HEADINGS: [&str; 17] = [
     "name",
@@ -27,22 +27,22 @@ const HEADINGS: [&str; 17] = [
     "line",
 ];
 
-pub(super) fn write(run: &Run, view: &View, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(run: &Statistics, view: &View, out: &mut dyn Write) -> io::Result<()> {
     let mut csv = csv::Writer::from_writer(out);
     csv.write_record(HEADINGS).map_err(cause)?;
-    let (by, mut is_top) = (view.choice.by.unwrap_or(By::Kernel), view.is_top());
-    for line in run.lines(by).iter().filter(|line| is_top(line.clock)) {
+    let mut is_top = view.is_top();
+    for line in view.lines(run).iter().filter(|line| is_top(line.clock)) {
         let f = &line.figures;
-        let share = f.total_ns as f64 / view.whole_ns(by, line.clock).max(1.0);
+        let mean_ns = (f.count() > 0).then(|| f.mean_ns());
         let kernel = line.kernel.map(|kernel| {
-            let tag = kernel.tag.as_deref().map(text);
-            (tag, Some(text(&kernel.file)), Some(kernel.line))
+            let tag = kernel.tag().map(text);
+            (tag, Some(text(kernel.file())), Some(kernel.line()))
         });
         let record = (
-            (text(&line.name), line.shape.map(text), line.clock),
-            (f.count, f.total_ns, f.self_ns, share),
-            (f.mean_ns, f.min_ns, f.p50_ns, f.p99_ns, f.max_ns),
-            (f.gflops_per_second, f.gigabytes_per_second),
+            (text(&line.name), &line.shape, line.clock),
+            (f.count(), f.total_ns(), f.self_ns(), line.share),
+            (mean_ns, f.min_ns(), f.p50_ns(), f.p99_ns(), f.max_ns()),
+            (f.gflops_per_second(), f.gigabytes_per_second()),
             kernel.unwrap_or_default(),
         );
         csv.serialize(record).map_err(cause)?;

@@ -1,17 +1,16 @@
-//! Reads and writes statistics files, and says what is wrong with one that cannot be read.
+//! Reads statistics files, and says what is wrong with one that cannot be read.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use itertools::Itertools;
+use kernelscope::internal::statistics::VERSION;
+use kernelscope::sink::Statistics;
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 
-use super::run::Run;
-
-const VERSION: u64 = 1;
 const NOT_OURS: &str = "it is not a statistics file; KERNELSCOPE_STATS=FILE.json writes one";
 
 /// Enough of a file to tell a damaged one of ours from a later one, and from another kind.
@@ -44,27 +43,18 @@ pub fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-impl Run {
-    pub fn read(path: &Path) -> Result<Self> {
-        read(path).with_context(|| format!("cannot read {}", path.display()))
-    }
-
-    /// The sum of the files at `paths`. Only a few of them are in memory at a time.
-    pub fn merged(paths: &[PathBuf]) -> Result<Self> {
-        let runs = paths.iter().map(|path| Self::read(path));
-        let merged = runs.process_results(|runs| runs.tree_reduce(Self::plus))?;
-        let mut merged = merged.context("there are no statistics files")?;
-        merged.settle();
-        Ok(merged)
-    }
-
-    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.serialize(&mut serde_json::Serializer::new(&mut *out))?;
-        writeln!(out)
-    }
+/// The run in the file at `path`. Every command reads through this function.
+pub fn read(path: &Path) -> Result<Statistics> {
+    read_json(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-fn read(path: &Path) -> Result<Run> {
+/// The sum of the files at `paths`. Only one of them is in memory at a time.
+pub fn merged(paths: &[PathBuf]) -> Result<Statistics> {
+    let runs = paths.iter().map(|path| read(path));
+    runs.process_results(|runs| Statistics::merge(runs))
+}
+
+fn read_json(path: &Path) -> Result<Statistics> {
     // The beginning is enough to refuse a large file of another kind, such as a model's weights.
     let (mut file, mut bytes) = (File::open(path)?, Vec::new());
     (&mut file).take(1 << 16).read_to_end(&mut bytes)?;
@@ -74,9 +64,7 @@ fn read(path: &Path) -> Result<Run> {
     }
     file.read_to_end(&mut bytes)?;
     let text = encoding_rs::UTF_8.decode(&bytes).0;
-    let run = serde_json::from_str::<Run>(&text).map_err(|error| diagnose(&text, error))?;
-    check_version(run.version)?;
-    Ok(run)
+    serde_json::from_str(&text).map_err(|error| diagnose(&text, error))
 }
 
 fn check_version(version: u64) -> Result<()> {

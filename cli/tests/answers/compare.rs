@@ -2,32 +2,18 @@
 
 use serde_json::{Value, json};
 
-use crate::{Desk, assert_mentions, column, kernel, region, run_of, shaped, with};
+use crate::{
+    Desk, assert_mentions, assert_near, column, id, kernel, on_host, region, run_of, shaped, with,
+};
 
 fn pair(old: &Value, new: &Value) -> Desk {
-    let desk = Desk::new();
-    desk.save("old", old).save("new", new);
-    desk
+    Desk::of_steady_sides(old, new)
 }
 
 /// Directories with a run for each of these times of one kernel.
-fn repeated(old: &[u64], new: &[u64]) -> Desk {
-    let desk = Desk::new();
-    for (side, times) in [("old", old), ("new", new)] {
-        for (at, &ns) in times.iter().enumerate() {
-            desk.save(
-                &format!("{side}/{at}.json"),
-                &run_of(1, [kernel("k", 10, ns)]),
-            );
-        }
-    }
-    desk
-}
-
-#[track_caller]
-fn assert_near(value: &Value, expected: f64) {
-    let value = value.as_f64().unwrap();
-    assert!((value - expected).abs() < 1e-4, "{value} is not {expected}");
+pub fn repeated(old: &[u64], new: &[u64]) -> Desk {
+    let run = |&ns: &u64| run_of(1, [kernel("k", 10, ns)]);
+    Desk::of_sides(old.iter().map(run), new.iter().map(run))
 }
 
 #[test]
@@ -54,29 +40,26 @@ fn fusing_two_kernels_is_faster_overall_though_no_row_says_so() {
     assert_eq!(column(rows, "effect"), json!([0.7, -0.6, -0.3, 0.0]));
     let table = desk.run("compare old new").stdout;
     assert!(table.starts_with("overall, per frame"), "{table}");
-    assert_mentions(&table, &["-20.0%", "3->2", "understates"]);
+    assert_mentions(&table, &["-20.0%", "3->2"]);
 }
 
 #[test]
 fn another_mix_of_shapes_is_not_a_slower_kernel() {
-    let old = shaped("k", &[("small", 90, 100), ("large", 10, 1000)]);
-    let mixed = shaped(
-        "k",
-        &[("small", 10, 100), ("large", 90, 1000), ("huge", 5, 9000)],
-    );
+    let old = shaped("k", &[("1", 90, 100), ("8", 10, 1000)]);
+    let mixed = shaped("k", &[("1", 10, 100), ("8", 90, 1000), ("64", 5, 9000)]);
     let comparison = pair(&run_of(1, [old.clone()]), &run_of(1, [mixed])).json("compare old new");
     assert_eq!(comparison["overall"][0]["verdict"], "slower");
     assert_eq!(comparison["kernels"][0]["verdict"], "same");
     assert_near(&comparison["kernels"][0]["change"], 0.0);
 
-    let slower = shaped("k", &[("small", 1, 100), ("large", 1, 1190)]);
+    let slower = shaped("k", &[("1", 1, 100), ("8", 1, 1190)]);
     let desk = pair(&run_of(1, [old.clone()]), &run_of(1, [slower]));
     assert_near(&desk.json("compare old new")["kernels"][0]["change"], 0.1);
     let rows = &desk.json("compare old new --by shape")["kernels"];
-    assert_eq!(column(rows, "shape"), json!(["small", "large"]));
+    assert_eq!(column(rows, "shape"), json!(["1", "8"]));
     assert_eq!(column(rows, "verdict"), json!(["same", "slower"]));
 
-    let apart = shaped("k", &[("huge", 5, 9000)]);
+    let apart = shaped("k", &[("64", 5, 9000)]);
     let comparison = pair(&run_of(1, [old]), &run_of(1, [apart])).json("compare old new");
     let row = &comparison["kernels"][0];
     assert_eq!(
@@ -86,65 +69,29 @@ fn another_mix_of_shapes_is_not_a_slower_kernel() {
 }
 
 #[test]
-fn with_several_runs_noise_is_the_spread_between_them() {
+fn with_few_runs_noise_is_students_interval() {
     let overall = |old, new| repeated(old, new).json("compare old new")["overall"][0].take();
     let (calm, noisy) = (&[990, 1000, 1010][..], &[800, 1000, 1200][..]);
     let slower = overall(calm, &[1089, 1100, 1111]);
     assert_eq!(slower["verdict"], "slower");
-    assert_near(
-        &slower["standard_error"],
-        1.1 * 0.01 * (2.0_f64 / 3.0).sqrt(),
-    );
+    let error = 0.01 * (2.0_f64 / 3.0).sqrt();
+    assert_near(&slower["standard_error"], 1.1 * error);
+    assert_near(&slower["high"], 1.1 * (2.78 * error).exp() - 1.0);
     assert_eq!(overall(noisy, &[900, 1100, 1300])["verdict"], "unclear");
     assert_eq!(overall(noisy, &[1200])["verdict"], "unclear");
+    assert_eq!(overall(calm, &[1200])["verdict"], "slower");
     assert_eq!(overall(calm, &[1030, 1040, 1050])["verdict"], "same");
+    assert_eq!(overall(&[1000], &[1400])["verdict"], "unclear");
+    assert_eq!(overall(&[1000], &[1600])["verdict"], "slower");
 }
 
 #[test]
-fn with_one_run_noise_is_the_spread_within_it_and_small_rows_are_unclear() {
-    let run = |ns, tiny_ns, grown_ns| {
-        let jittery = with(kernel("jittery", 4, 10 * ns), json!({"stddev_ns": 5 * ns}));
-        run_of(
-            0,
-            [
-                kernel("big", 100, ns),
-                jittery,
-                kernel("tiny", 1, tiny_ns),
-                kernel("grown", 1, grown_ns),
-            ],
-        )
-    };
-    let rows = &pair(&run(1000, 10, 10), &run(1200, 20, 5000)).json("compare old new")["kernels"];
-    assert_eq!(
-        column(rows, "name"),
-        json!(["big", "jittery", "grown", "tiny"])
-    );
-    assert_eq!(
-        column(rows, "verdict"),
-        json!(["slower", "unclear", "slower", "unclear"])
-    );
-}
-
-#[test]
-fn only_an_overall_slowdown_above_the_limit_fails() {
-    let desk = repeated(&[1000, 1000], &[1100, 1100]);
-    for (words, status) in [
-        ("old new", 0),
-        ("old new --fail-above 5%", 1),
-        ("old new --fail-above 9.5 --format json", 1),
-        ("old new --fail-above 15%", 0),
-        ("new old --fail-above 0", 0),
-        ("old new --fail-above 0.05", 2),
-        ("old new --fail-above nan%", 2),
-        ("old new --fail-above 5% --filter other", 2),
-        ("old nothing --fail-above 5%", 2),
-    ] {
-        desk.save("nothing", &run_of(1, []));
-        assert_eq!(
-            desk.run(&format!("compare {words}")).status,
-            status,
-            "{words}"
-        );
+fn with_more_runs_the_change_is_the_median_of_all_ratios() {
+    let desk = repeated(&[1000; 5], &[1100, 1200, 1300, 1400, 9000]);
+    let overall = &desk.json("compare old new")["overall"][0];
+    assert_eq!(overall["verdict"], "slower");
+    for (key, value) in [("change", 0.3), ("low", 0.1), ("high", 8.0)] {
+        assert_near(&overall[key], value);
     }
 }
 
@@ -163,8 +110,11 @@ fn whole_runs_are_compared_unless_all_have_frames() {
 fn a_kernel_is_followed_through_a_change_of_its_code_or_of_its_name() {
     let old = [kernel("edited", 1, 200), kernel("main", 1, 100)];
     let new = [
-        with(kernel("edited", 1, 100), json!({"id": "other", "line": 9})),
-        with(kernel("main (m)", 1, 100), json!({"id": "main"})),
+        with(
+            kernel("edited", 1, 100),
+            json!({"id": id("other"), "line": 9}),
+        ),
+        with(kernel("main (m)", 1, 100), json!({"id": id("main")})),
     ];
     let rows = &pair(&run_of(1, old), &run_of(1, new)).json("compare old new")["kernels"];
     assert_eq!(column(rows, "verdict"), json!(["faster", "same"]));
@@ -198,21 +148,54 @@ fn a_filter_chooses_what_the_overall_change_is_of() {
 }
 
 #[test]
-fn nested_host_zones_get_a_note() {
-    let outer = json!({"clock": "host", "self_ns": 20});
-    let inner = with(kernel("inner", 1, 80), json!({"clock": "host"}));
-    let run = run_of(1, [with(kernel("outer", 1, 100), outer), inner]);
-    let desk = pair(&run, &run);
-    assert_mentions(&desk.run("compare old new").stdout, &["Host zones nest"]);
-    let one_level = desk.run("compare old new --filter outer").stdout;
-    assert!(!one_level.contains("nest"), "{one_level}");
+fn a_nested_host_zone_counts_once() {
+    let run = |inner_ns: u64| {
+        let outer = with(kernel("outer", 1, 20 + inner_ns), json!({"self_ns": 20}));
+        let kernels = [outer, kernel("inner", 1, inner_ns), kernel("rest", 1, 100)];
+        run_of(1, kernels.map(on_host))
+    };
+    let desk = pair(&run(80), &run(120));
+    let comparison = desk.json("compare old new");
+    assert_near(&comparison["overall"][0]["old_ns"], 200.0);
+    assert_near(&comparison["overall"][0]["change"], 0.2);
+    let rows = &comparison["kernels"];
+    assert_eq!(column(rows, "name"), json!(["inner", "outer", "rest"]));
+    assert_near(&rows[1]["change"], 0.4);
+    assert_near(&rows[1]["effect"], 0.0);
+    // Without the inner kernel, its time counts in the one around it.
+    for (filter, change) in [("outer", 0.4), ("outer,rest", 0.2)] {
+        let chosen = desk.json(&format!("compare old new --filter {filter}"));
+        assert_near(&chosen["overall"][0]["change"], change);
+    }
 }
 
 #[test]
-fn noise_that_could_hide_a_change_gets_a_note() {
-    let warns = |times| {
-        let table = repeated(times, times).run("compare old new").stdout;
-        table.contains("could hide a real change")
-    };
-    assert!(warns(&[800, 1000, 1200]) && !warns(&[990, 1000, 1010]));
+fn a_group_follows_work_from_one_kernel_to_another() {
+    let old = [
+        kernel("gemm_v1", 4, 100),
+        kernel("bias", 4, 25),
+        kernel("norm", 1, 9),
+    ];
+    let new = [kernel("gemm_v2", 2, 300), kernel("norm", 1, 9)];
+    let desk = pair(&run_of(1, old), &run_of(1, new));
+    let rows = &desk.json("compare old new --group linear=gemm*,bias")["kernels"];
+    assert_eq!(column(rows, "name"), json!(["linear", "norm"]));
+    assert_eq!(rows[0]["verdict"], "slower");
+    assert_near(&rows[0]["change"], 0.2);
+    let top = desk.run("compare old new --top 1").stdout;
+    assert_mentions(&top, &["gemm_v2", "(3 more)"]);
+}
+
+#[test]
+fn a_kernel_that_gains_shapes_is_compared_as_a_whole() {
+    let mixed = shaped("k", &[("1", 9, 100), ("8", 1, 1100)]);
+    let mixed = with(
+        mixed,
+        json!({"min_ns": 100, "max_ns": 1100, "histogram": [[100, 9], [1100, 1]]}),
+    );
+    let unshaped = with(mixed.clone(), json!({"shapes": []}));
+    let comparison = pair(&run_of(1, [unshaped]), &run_of(1, [mixed])).json("compare old new");
+    for list in ["overall", "kernels"] {
+        assert_near(&comparison[list][0]["change"], 0.0);
+    }
 }

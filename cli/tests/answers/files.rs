@@ -1,4 +1,4 @@
-//! Files of the first release open whole, and one that cannot be read gets an error that says why.
+//! Files of earlier releases open whole, and one that cannot be read gets an error that says why.
 
 use serde_json::{Value, json};
 
@@ -27,7 +27,48 @@ fn a_released_file_keeps_every_value() {
     let table = desk.run("report old.json").stdout;
     assert_mentions(&table, &["kernels.c:3", "399us", "1 to launch_failed"]);
     let overall = &desk.json("compare old.json old.json")["overall"];
-    assert_eq!(column(overall, "verdict"), json!(["same", "same"]));
+    assert_eq!(column(overall, "change"), json!([0.0, 0.0]));
+}
+
+/// Every value of `stored` must be in `written`. Where `stored` has `null`, it may have learnt one.
+fn assert_keeps(written: &Value, stored: &Value, place: &str) {
+    match stored {
+        Value::Object(members) => (members.iter())
+            .for_each(|(key, value)| assert_keeps(&written[key], value, &format!("{place}/{key}"))),
+        Value::Array(items) => {
+            assert_eq!(written.as_array().unwrap().len(), items.len(), "{place}");
+            for (at, item) in items.iter().enumerate() {
+                assert_keeps(&written[at], item, &format!("{place}/{at}"));
+            }
+        }
+        Value::Number(number) => assert_eq!(written.as_f64(), number.as_f64(), "{place}"),
+        Value::Null => {}
+        _ => assert_eq!(written, stored, "{place}"),
+    }
+}
+
+/// Only the suffix of a namesake in a merged file changes, to the one that the library writes.
+#[test]
+fn the_files_of_e35b5d2_keep_every_value_and_their_tables() {
+    let read = |name: &str| std::fs::read(format!("{RELEASED}/e35b5d2/{name}")).unwrap();
+    let desk = Desk::new();
+    for name in ["statistics.json", "recorded.json", "merged.json"] {
+        let written = desk.write(name, read(name)).json(&format!("report {name}"));
+        let stored = String::from_utf8(read(name)).unwrap();
+        let stored = ["47ca630f", "b5c37614"].iter().fold(stored, |text, id| {
+            text.replace(&format!("matmul #{id}"), &format!("matmul (#{id})"))
+        });
+        let stored = serde_json::from_str(&stored).unwrap();
+        assert_keeps(&written, &stored, name);
+    }
+    let tables = String::from_utf8(read("report.txt")).unwrap();
+    assert_eq!(desk.run("report statistics.json").stdout, tables);
+
+    let module = format!("{RELEASED}/../small-vulkan-g2.vmfb");
+    desk.write("small-vulkan-g2.vmfb", std::fs::read(module).unwrap());
+    let listed = desk.run("inspect --json small-vulkan-g2.vmfb").stdout;
+    let stored = serde_json::from_slice(&read("inspect.json")).unwrap();
+    assert_keeps(&serde_json::from_str(&listed).unwrap(), &stored, "inspect");
 }
 
 #[test]
@@ -68,7 +109,7 @@ fn each_bad_file_is_named_with_its_cause() {
         .write("cut", &released()[..900])
         .write(
             "trace",
-            std::fs::read(format!("{RELEASED}/trace.json")).unwrap(),
+            std::fs::read(format!("{RELEASED}/d5da083/trace.json")).unwrap(),
         )
         .write("prom", "# HELP kernelscope_complete")
         .write("garbled", r#"{"version": 1, oops}"#)
@@ -151,4 +192,14 @@ fn an_incomplete_snapshot_is_marked_in_every_format() {
     );
     assert_eq!(desk.json("report done live")["complete"], false);
     assert!(!desk.run("report done").stdout.contains("Incomplete"));
+}
+
+#[test]
+fn many_incomplete_files_get_one_note() {
+    let run = with(run_of(1, [kernel("k", 1, 1)]), json!({"complete": false}));
+    let table = Desk::of_steady_sides(&run, &run)
+        .run("compare old new")
+        .stdout;
+    assert_eq!(table.matches("Incomplete").count(), 1, "{table}");
+    assert_mentions(&table, &["old/0.json", "and 7 more"]);
 }

@@ -2,20 +2,22 @@
 
 mod compare;
 mod files;
+mod gate;
+mod noise;
 mod ranks;
 mod report;
 #[path = "../../../tests/simulated/mod.rs"]
 mod simulated;
+mod since;
+mod steps;
 
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-const RELEASED: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/../tests/fixtures/released/d5da083"
-);
+const RELEASED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/released");
 
 /// A directory in which files are written and the command is run.
 struct Desk(tempfile::TempDir);
@@ -29,6 +31,25 @@ struct Outcome {
 impl Desk {
     fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
+    }
+
+    /// A desk with the directories `old` and `new`, which hold these runs.
+    fn of_sides(
+        old: impl IntoIterator<Item = Value>,
+        new: impl IntoIterator<Item = Value>,
+    ) -> Self {
+        let desk = Self::new();
+        for (side, runs) in [("old", Vec::from_iter(old)), ("new", Vec::from_iter(new))] {
+            for (at, run) in runs.iter().enumerate() {
+                desk.save(&format!("{side}/{at}.json"), run);
+            }
+        }
+        desk
+    }
+
+    /// Sides of five runs that are all alike, so that there is no noise.
+    fn of_steady_sides(old: &Value, new: &Value) -> Self {
+        Self::of_sides(vec![old.clone(); 5], vec![new.clone(); 5])
     }
 
     fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
@@ -80,8 +101,9 @@ impl Desk {
     }
 }
 
+/// The statistics of the first release.
 fn released() -> Vec<u8> {
-    fs::read(format!("{RELEASED}/statistics.json")).unwrap()
+    fs::read(format!("{RELEASED}/d5da083/statistics.json")).unwrap()
 }
 
 /// The figures of `count` launches that took `ns` each.
@@ -100,8 +122,17 @@ fn with(mut object: Value, members: Value) -> Value {
     object
 }
 
+fn id(name: &str) -> String {
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(name);
+    format!("{hash:016x}")
+}
+
+fn on_host(kernel: Value) -> Value {
+    with(kernel, json!({"clock": "host"}))
+}
+
 fn kernel(name: &str, count: u64, ns: u64) -> Value {
-    let about = json!({"name": name, "id": name, "file": "k.c", "line": 1, "clock": "device"});
+    let about = json!({"name": name, "id": id(name), "file": "k.c", "line": 1, "clock": "device"});
     with(steady(count, ns), about)
 }
 
@@ -137,4 +168,10 @@ fn assert_mentions(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "`{part}` is not in:\n{text}");
     }
+}
+
+#[track_caller]
+fn assert_near(value: &Value, expected: f64) {
+    let value = value.as_f64().unwrap();
+    assert!((value - expected).abs() < 1e-4, "{value} is not {expected}");
 }

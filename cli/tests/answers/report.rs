@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Desk, assert_mentions, column, kernel, region, run_of, shaped, with};
+use crate::{Desk, assert_mentions, column, id, kernel, region, run_of, shaped, with};
 
 /// A desk with the file `f`.
 fn model() -> Desk {
@@ -17,7 +17,7 @@ fn model() -> Desk {
         kernel("copy", 1, 50),
     ];
     let launches =
-        json!([{"name": "qkv", "id": "qkv", "clock": "device", "count": 4, "total_ns": 500}]);
+        json!([{"name": "qkv", "id": id("qkv"), "clock": "device", "count": 4, "total_ns": 500}]);
     let more = json!({
         "program": "model", "recorded": 9,
         "regions": [
@@ -102,6 +102,53 @@ fn each_view_groups_the_same_launches() {
 }
 
 #[test]
+fn a_group_sums_its_kernels_under_one_row_in_every_view() {
+    let desk = model();
+    assert_eq!(
+        rows(&desk, "--group linear=qkv,u* --group rest=*,!copy"),
+        [
+            "linear,,device,5,650",
+            "rest,,device,3,300",
+            "copy,,device,1,50"
+        ]
+    );
+    assert_eq!(
+        rows(&desk, "--group linear=qkv,up --by shape --filter linear"),
+        ["linear,8x384,device,3,550", "linear,2x384,device,2,100"]
+    );
+    assert_eq!(
+        rows(&desk, "--group softmax=copy --top 2"),
+        ["qkv,,device,4,500", "softmax,,device,4,350"]
+    );
+    let regions = desk.run("report f --by region --group linear=qkv,up");
+    assert_mentions(&regions.stdout, &["run/layer 0: linear"]);
+    let linear = &desk.json("report f --group linear=qkv,up")["kernels"][0];
+    assert_eq!([&linear["share"], &linear["p50_ns"]], [0.65, 150.0]);
+
+    let mistyped = desk.run("report f --group linear=qvk");
+    assert_mentions(&mistyped.stderr, &["`qvk` matches no kernel"]);
+    for group in ["qkv", "=qkv", "linear="] {
+        assert_eq!(desk.run(&format!("report f --group {group}")).status, 2);
+    }
+}
+
+#[test]
+fn the_label_the_date_and_the_devices_stand_at_the_top_and_survive_a_merge() {
+    let rank = |date| {
+        let devices = json!([{"name": "H200", "driver": "580.1"}]);
+        let about = json!({"label": "fp8\u{1b}[2J", "date": date, "devices": devices});
+        with(run_of(0, [kernel("k", 1, 10)]), about)
+    };
+    let desk = Desk::new();
+    desk.save("a", &rank("2026-03-02T10:00:01Z"));
+    desk.save("b", &rank("2026-03-02T10:00:00Z"));
+    let expected = r#""fp8\u{1b}[2J", 2026-03-02T10:00:00Z, on H200 (580.1)"#;
+    assert_eq!(desk.run("report a b").stdout.lines().nth(2), Some(expected));
+    let comparison = desk.run("compare b a").stdout;
+    assert!(comparison.starts_with(&format!("old: {expected}\n")));
+}
+
+#[test]
 fn a_filter_has_the_profilers_rules_and_leaves_shares_alone() {
     let names = [
         "gemm<float, 128>",
@@ -141,8 +188,11 @@ fn ranks_merge_by_id_and_their_regions_stay_a_tree() {
         let regions: Value = paths.iter().map(|path| region(path, 1, 10, 5)).collect();
         with(run_of(2, kernels), json!({"regions": regions}))
     };
-    let first = [named("k", "aaaaaaaa00", 40), named("main", "b", 10)];
-    let second = [named("k", "cccccccc00", 30), named("main (m)", "b", 10)];
+    let first = [named("k", "aaaaaaaa00000000", 40), named("main", "b", 10)];
+    let second = [
+        named("k", "cccccccc00000000", 30),
+        named("main (m)", "b", 10),
+    ];
     let desk = Desk::new();
     desk.save("ranks/0.json", &rank(first, &[&["a"], &["b"]]));
     desk.save("ranks/1.json", &rank(second, &[&["a"], &["a", "x"]]));
@@ -150,7 +200,7 @@ fn ranks_merge_by_id_and_their_regions_stay_a_tree() {
     let (kernels, regions) = (&merged["kernels"], &merged["regions"]);
     assert_eq!(
         column(kernels, "name"),
-        json!(["k #aaaaaaaa", "k #cccccccc", "main"])
+        json!(["k (#aaaaaaaa)", "k (#cccccccc)", "main"])
     );
     assert_eq!(column(kernels, "count"), json!([1, 1, 2]));
     assert_eq!(column(regions, "path"), json!([["a"], ["a", "x"], ["b"]]));

@@ -94,7 +94,7 @@ fn the_file_is_this_runs_while_the_program_goes_on_and_a_link_stays_a_link() {
     let scenario = alone();
     std::fs::write(scenario.dir().join("real.json"), "earlier").unwrap();
     std::os::unix::fs::symlink("real.json", scenario.dir().join("stats.json")).unwrap();
-    let line = r#"vulkan-programs plain 2; until grep -q '"recorded":2' real.json; do sleep 0.1; done; cp real.json live.json"#;
+    let line = r#"vulkan-programs plain 2; until grep -q '"recorded": 2' real.json; do sleep 0.1; done; cp real.json live.json"#;
     let recorded = Recorded::of(shell(scenario, "--stats stats.json", line));
     let dir = recorded.run.dir();
     assert_eq!(json(dir.join("live.json"))["complete"], false);

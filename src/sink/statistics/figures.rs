@@ -50,7 +50,7 @@ impl Totals {
             self.min_ns = other.min_ns;
         }
         self.max_ns = self.max_ns.max(other.max_ns);
-        self.count += other.count;
+        self.count = self.count.saturating_add(other.count);
         self.total_ns = self.total_ns.saturating_add(other.total_ns);
         self.self_ns = self.self_ns.saturating_add(other.self_ns);
         self.squares = self.squares.saturating_add(other.squares);
@@ -72,44 +72,186 @@ impl Totals {
 
 /// Totals, and how the durations behind them are spread.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Figures {
+pub struct Figures {
     pub(super) totals: Totals,
+    pub(super) histogram: Distribution,
+}
+
+/// How a set of durations is spread.
+#[derive(Clone, Debug)]
+pub(super) enum Distribution {
     /// The middle of each bucket in nanoseconds, and its count.
-    pub(super) histogram: Box<[(u64, u64)]>,
+    Buckets(Box<[(u64, u64)]>),
+    /// The first release wrote no histograms.
+    Unknown(Box<Sketch>),
+}
+
+/// What is known about durations that have no histogram.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sketch {
+    pub(super) p50_ns: Option<u64>,
+    pub(super) p99_ns: Option<u64>,
+    /// Whether the totals have a minimum and a maximum.
+    pub(super) has_range: bool,
+    /// Whether the totals have the sum of squares.
+    pub(super) has_squares: bool,
+}
+
+impl Default for Distribution {
+    fn default() -> Self {
+        Self::Buckets(Box::default())
+    }
+}
+
+impl From<Vec<(u64, u64)>> for Distribution {
+    fn from(buckets: Vec<(u64, u64)>) -> Self {
+        Self::Buckets(buckets.into())
+    }
+}
+
+impl<'a> IntoIterator for &'a Distribution {
+    type Item = &'a (u64, u64);
+    type IntoIter = std::slice::Iter<'a, (u64, u64)>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.buckets().unwrap_or_default().iter()
+    }
+}
+
+impl Distribution {
+    pub(super) fn buckets(&self) -> Option<&[(u64, u64)]> {
+        match self {
+            Self::Buckets(buckets) => Some(buckets),
+            Self::Unknown(_) => None,
+        }
+    }
+
+    fn sketch(&self) -> Option<&Sketch> {
+        match self {
+            Self::Buckets(_) => None,
+            Self::Unknown(sketch) => Some(sketch),
+        }
+    }
 }
 
 impl Figures {
+    /// Figures of which no more is known.
+    pub fn of_total(count: u64, total_ns: u64) -> Self {
+        Self {
+            totals: Totals {
+                count,
+                total_ns,
+                self_ns: total_ns,
+                ..Totals::default()
+            },
+            histogram: Distribution::Unknown(Box::default()),
+        }
+    }
+
     /// The sum of `parts`, with its histogram in order, and each bucket once.
     pub(super) fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
-        let (mut totals, mut buckets) = (Totals::default(), Vec::new());
+        let (mut totals, mut buckets) = (Totals::default(), Vec::<(u64, u64)>::new());
+        let mut sketch = None::<Sketch>;
         for part in parts {
             totals.add(&part.totals);
-            buckets.extend_from_slice(&part.histogram);
+            buckets.extend(&part.histogram);
+            if let Some(known) = part.histogram.sketch() {
+                let mut sum = sketch.unwrap_or_else(|| known.clone());
+                sum.has_range &= known.has_range;
+                sum.has_squares &= known.has_squares;
+                sketch = Some(sum);
+            }
         }
-        buckets.sort_unstable();
+        if let Some(sketch) = sketch {
+            // Percentiles cannot be added up.
+            let (p50_ns, p99_ns) = (None, None);
+            let histogram = Distribution::Unknown(Box::new(Sketch {
+                p50_ns,
+                p99_ns,
+                ..sketch
+            }));
+            return Self { totals, histogram };
+        }
+        buckets.sort();
+        let count = |same: &[(u64, u64)]| same.iter().map(|b| b.1).fold(0, u64::saturating_add);
         let same = buckets.chunk_by(|a, b| a.0 == b.0);
-        let summed: Vec<_> = same
-            .map(|same| (same[0].0, same.iter().map(|b| b.1).sum()))
-            .collect();
+        let summed: Vec<_> = same.map(|same| (same[0].0, count(same))).collect();
         // A copy, since a vector that is shrunk in place leaves a gap that nothing else fits in.
-        let histogram = summed.as_slice().into();
+        let histogram = Distribution::Buckets(summed.as_slice().into());
         Self { totals, histogram }
     }
 
+    /// The number of durations.
+    pub fn count(&self) -> u64 {
+        self.totals.count
+    }
+
+    /// Their sum.
+    pub fn total_ns(&self) -> u64 {
+        self.totals.total_ns
+    }
+
+    /// Their sum, without the time of the host zones that were nested in them.
+    pub fn self_ns(&self) -> u64 {
+        self.totals.self_ns
+    }
+
+    /// Their mean, or 0 if there are none.
+    pub fn mean_ns(&self) -> u64 {
+        self.totals.mean_ns()
+    }
+
+    /// Their standard deviation.
+    pub fn stddev_ns(&self) -> Option<u64> {
+        let is_known = self.histogram.sketch().is_none_or(|it| it.has_squares);
+        is_known.then(|| self.totals.stddev_ns())
+    }
+
+    /// The shortest.
+    pub fn min_ns(&self) -> Option<u64> {
+        self.has_range().then_some(self.totals.min_ns)
+    }
+
+    /// The median.
+    pub fn p50_ns(&self) -> Option<u64> {
+        let sketch = self.histogram.sketch();
+        sketch.map_or_else(|| Some(self.percentile_ns(50)), |it| it.p50_ns)
+    }
+
+    /// The 99th percentile.
+    pub fn p99_ns(&self) -> Option<u64> {
+        let sketch = self.histogram.sketch();
+        sketch.map_or_else(|| Some(self.percentile_ns(99)), |it| it.p99_ns)
+    }
+
+    /// The longest.
+    pub fn max_ns(&self) -> Option<u64> {
+        self.has_range().then_some(self.totals.max_ns)
+    }
+
+    /// GFLOP/s over those that gave their FLOPs, if any did.
+    pub fn gflops_per_second(&self) -> Option<f64> {
+        self.totals.flops.per_ns()
+    }
+
+    /// GB/s over those that gave their bytes, if any did.
+    pub fn gigabytes_per_second(&self) -> Option<f64> {
+        self.totals.bytes.per_ns()
+    }
+
+    fn has_range(&self) -> bool {
+        self.histogram.sketch().is_none_or(|it| it.has_range)
+    }
+
     /// By nearest rank. The histogram must be in order.
-    pub(super) fn percentile_ns(&self, percent: u8) -> u64 {
-        let Totals {
-            count,
-            min_ns,
-            max_ns,
-            ..
-        } = self.totals;
-        let rank = (u128::from(count) * u128::from(percent)).div_ceil(100) as u64;
+    fn percentile_ns(&self, percent: u8) -> u64 {
+        let rank = (u128::from(self.count()) * u128::from(percent)).div_ceil(100);
         let mut seen = 0;
-        let found = self.histogram.iter().find(|(_, count)| {
-            seen += count;
+        let found = self.histogram.into_iter().find(|&&(_, count)| {
+            seen += u128::from(count);
             seen >= rank
         });
-        found.map_or(0, |(ns, _)| *ns).clamp(min_ns, max_ns)
+        let ns = found.map_or(0, |(ns, _)| *ns);
+        ns.max(self.totals.min_ns).min(self.totals.max_ns)
     }
 }

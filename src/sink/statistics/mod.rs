@@ -1,18 +1,34 @@
 //! The statistics: counts and times by kernel, shape, region and queue.
 //!
 //! Each thread adds its events to an [`Accumulator`] of its own. A reader merges those into one,
-//! and turns it into [`Statistics`], a snapshot that is written as JSON, for Prometheus, or as tables.
+//! and turns it into [`Statistics`]. That is plain data, which the command also reads from files,
+//! merges and subtracts. It is written as JSON, for Prometheus, or as tables.
 
 #![cfg_attr(not(feature = "measure"), allow(dead_code))]
 
+mod breakdown;
+mod figures;
+mod names;
+mod snapshot;
+
 #[cfg(feature = "measure")]
 mod accumulator;
-mod figures;
+#[cfg(feature = "measure")]
+mod header;
 #[cfg(feature = "measure")]
 mod histogram;
+#[cfg(feature = "measure")]
 mod json;
+#[cfg(feature = "measure")]
+mod merge;
+#[cfg(feature = "measure")]
 mod prometheus;
-mod snapshot;
+#[cfg(feature = "measure")]
+mod since;
+#[cfg(feature = "measure")]
+pub mod steps;
+#[cfg(feature = "measure")]
+mod stored;
 #[cfg(feature = "measure")]
 mod summarise;
 #[cfg(feature = "measure")]
@@ -20,41 +36,70 @@ mod tables;
 
 use std::{fmt, io};
 
+#[cfg(feature = "measure")]
+use crate::table::Style;
+
+pub use breakdown::ShapeStatistics;
 pub use snapshot::{
-    KernelStatistics, MemoryStatistics, QueueStatistics, RegionStatistics, ShapeStatistics,
-    Statistics,
+    KernelStatistics, MemoryStatistics, QueueStatistics, RegionStatistics, Statistics,
 };
 
 #[cfg(feature = "measure")]
-pub(crate) use {accumulator::Accumulator, snapshot::Overview};
+pub use {
+    breakdown::{Breakdown, ShapeKey, shape_name},
+    figures::Figures,
+    header::{DeviceDescription, RunHeader},
+    json::VERSION,
+    names::KernelId,
+    snapshot::KernelInRegion,
+    tables::{CLOCKS, Tables},
+};
+
+#[cfg(feature = "measure")]
+pub(crate) use {accumulator::Accumulator, summarise::Overview};
 
 const NOTHING_RECORDED: &str = "no launches were recorded";
 
-/// How the `STATS` option has the statistics written.
+/// How statistics are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
+pub enum Format {
+    /// The file that `report` and `compare` read.
     Json,
+    /// Prometheus's text format.
     Prometheus,
-    Table { terminal: bool },
+    /// Tables.
+    Table {
+        /// Whether they are fitted to the process's terminal. Otherwise every row is whole.
+        terminal: bool,
+    },
 }
 
 impl Statistics {
     /// The JSON that the `STATS` option writes.
     pub fn to_json(&self) -> String {
         let mut json = Vec::new();
-        json::write(self, &mut json).expect("memory takes every write");
+        (self.write(Format::Json, &mut json)).expect("memory takes every write");
         String::from_utf8(json).expect("JSON is text")
     }
 
     /// Writes a row at a time, in small pieces, so `out` should have a buffer.
-    pub(crate) fn write(&self, format: Format, out: &mut dyn io::Write) -> io::Result<()> {
+    #[cfg(feature = "measure")]
+    #[doc(hidden)]
+    pub fn write(&self, format: Format, out: &mut dyn io::Write) -> io::Result<()> {
         match format {
             Format::Json => json::write(self, out),
             Format::Prometheus => prometheus::write(self, out),
-            #[cfg(feature = "measure")]
-            Format::Table { terminal } if !self.is_empty() => tables::write(self, terminal, out),
-            Format::Table { .. } => writeln!(out, "{NOTHING_RECORDED}"),
+            Format::Table { .. } if self.is_empty() => writeln!(out, "{NOTHING_RECORDED}"),
+            Format::Table { terminal: true } => Tables::new(self, Style::terminal(), out).all(),
+            Format::Table { terminal: false } => Tables::new(self, Style::Whole, out).all(),
         }
+    }
+
+    /// Where nothing is measured there are no rows, and no serde to write any.
+    #[cfg(not(feature = "measure"))]
+    fn write(&self, _: Format, out: &mut dyn io::Write) -> io::Result<()> {
+        let lists = r#""kernels": [], "regions": [], "queues": [], "memory": []"#;
+        writeln!(out, r#"{{"version": 1, "frames": 0, {lists}}}"#)
     }
 }
 
@@ -62,7 +107,13 @@ impl fmt::Display for Statistics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         #[cfg(feature = "measure")]
         if !self.is_empty() {
-            return tables::display(self, f);
+            let style = match f.alternate() {
+                true => Style::Whole,
+                false => Style::Plain(120),
+            };
+            let mut text = Vec::new();
+            (Tables::new(self, style, &mut text).all()).map_err(|_| fmt::Error)?;
+            return f.write_str(&String::from_utf8_lossy(&text));
         }
         writeln!(f, "{NOTHING_RECORDED}")
     }

@@ -7,15 +7,16 @@ use super::snapshot::{KernelStatistics, RegionStatistics, Statistics};
 
 pub(super) fn write(statistics: &Statistics, out: &mut dyn Write) -> io::Result<()> {
     let Statistics {
-        overview,
+        header,
+        frames,
         kernels,
         regions,
         queues,
         memory,
+        ..
     } = statistics;
-    let tally = &overview.tally;
     // The collector refuses a series that two files have, so each process marks its own.
-    let process = label("program", &overview.program) + &label("pid", &overview.pid.to_string());
+    let process = label("program", &header.program) + &label("pid", &header.pid.to_string());
     let mut file = File {
         out,
         process: &process[1..],
@@ -26,26 +27,22 @@ pub(super) fn write(statistics: &Statistics, out: &mut dyn Write) -> io::Result<
     file.metric(
         "complete",
         "1 once the run has ended.",
-        only(overview.complete.into()),
+        only(header.complete.into()),
     )?;
-    file.metric(
-        "frames_total",
-        "Frames that were measured.",
-        only(overview.frames),
-    )?;
+    file.metric("frames_total", "Frames that were measured.", only(*frames))?;
     file.metric(
         "recorded_launches_total",
         "Launches that reached an output.",
-        only(tally.recorded),
+        only(header.recorded),
     )?;
     file.metric(
         "filtered_launches_total",
         "Launches that were left out on purpose.",
-        only(tally.filtered),
+        only(header.filtered),
     )?;
-    let lost = tally
+    let lost = header
         .losses()
-        .map(|(cause, count)| (label("cause", cause.name()), count));
+        .map(|(cause, count)| (label("cause", cause), count));
     // Not a counter: `unfinished` falls again when a device's times are collected.
     file.metric("lost_launches", "Launches that reached no output.", lost)?;
 
@@ -136,7 +133,7 @@ impl File<'_> {
 }
 
 fn kernel(row: &KernelStatistics) -> String {
-    label("kernel", row.name) + &label("clock", row.clock.name())
+    label("kernel", &row.name) + &label("clock", row.clock.name())
 }
 
 /// The path, with slashes between its names. Those within a name are escaped as in a URL, so that

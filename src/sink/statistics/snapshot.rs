@@ -1,78 +1,111 @@
-//! The statistics at one moment, as a program reads them.
+//! The statistics at one moment, as plain data. A profiler makes it, and so does reading a file.
+//!
+//! The hidden fields are for the command. Their names are the keys of the JSON.
 
 use std::time::Duration;
 
-use super::figures::Figures;
-use crate::event::{Clock, Counter, CounterValues, KernelInfo, Region, Shape, Tally};
+#[cfg(feature = "measure")]
+use serde::{Deserialize, Serialize};
 
-/// What the profiler knows about the run as a whole.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Overview {
-    pub(crate) tally: Tally,
-    /// Whether the run has ended.
-    pub(crate) complete: bool,
-    pub(crate) program: String,
-    pub(crate) pid: u32,
-    pub(crate) wall_ns: u64,
-    pub(crate) frames: u64,
-    /// Each memory's name, bytes, and bytes at the peak.
-    pub(crate) memory: Vec<(String, u64, u64)>,
-}
+use super::breakdown::{Breakdown, ShapeStatistics};
+use super::figures::Figures;
+use super::names::{Counts, KernelId, Text};
+#[cfg(feature = "measure")]
+use super::{header::RunHeader, steps};
+use crate::event::{Clock, Counter};
 
 /// The statistics at one moment.
 ///
 /// `Display` gives the tables of kernels and regions, in at most 120 columns. With `{:#}` it gives
 /// all that `STATS=-` writes to a file: queues and memory too, and every name whole.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "measure", derive(Serialize, Deserialize))]
+#[non_exhaustive]
 pub struct Statistics {
-    pub(super) overview: Overview,
-    pub(super) kernels: Vec<KernelStatistics>,
-    pub(super) regions: Vec<RegionStatistics>,
-    pub(super) queues: Vec<QueueStatistics>,
-    pub(super) memory: Vec<MemoryStatistics>,
+    #[cfg(feature = "measure")]
+    pub(super) version: Version,
+    #[cfg(feature = "measure")]
+    #[doc(hidden)]
+    #[serde(flatten)]
+    pub header: RunHeader,
+    #[cfg_attr(feature = "measure", serde(default))]
+    pub(super) frames: u64,
+    #[doc(hidden)]
+    pub kernels: Vec<KernelStatistics>,
+    #[doc(hidden)]
+    #[cfg_attr(feature = "measure", serde(default))]
+    pub regions: Vec<RegionStatistics>,
+    #[doc(hidden)]
+    #[cfg_attr(feature = "measure", serde(default))]
+    pub queues: Vec<QueueStatistics>,
+    #[doc(hidden)]
+    #[cfg_attr(feature = "measure", serde(default))]
+    pub memory: Vec<MemoryStatistics>,
+    #[cfg(feature = "measure")]
+    #[doc(hidden)]
+    #[serde(flatten)]
+    pub rhythm: steps::Rhythm,
 }
 
 /// The launches of one kernel, on one clock.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "measure", derive(Serialize, Deserialize))]
 pub struct KernelStatistics {
-    pub(super) kernel: &'static KernelInfo,
-    /// Taken once, since a later load may lengthen the kernel's name.
-    pub(super) name: &'static str,
+    pub(super) name: Text,
+    /// A group of kernels has none, and the first release wrote none.
+    #[doc(hidden)]
+    pub id: Option<KernelId>,
+    #[cfg_attr(feature = "measure", serde(default))]
+    pub(super) file: Text,
+    #[cfg_attr(feature = "measure", serde(default))]
+    pub(super) line: u32,
+    pub(super) tag: Option<Text>,
     pub(super) clock: Clock,
+    #[cfg_attr(feature = "measure", serde(default))]
     pub(super) share: f64,
-    pub(super) figures: Figures,
-    pub(super) shapes: Box<[ShapeStatistics]>,
-    pub(super) counters: Option<Box<CounterValues>>,
-}
-
-/// The launches of a kernel, or the visits to a region, that had one shape.
-#[derive(Clone, Debug)]
-pub struct ShapeStatistics {
-    pub(super) shape: Option<Box<Shape>>,
-    pub(super) figures: Figures,
+    #[cfg_attr(feature = "measure", serde(default))]
+    pub(super) counters: Counts,
+    #[doc(hidden)]
+    #[cfg_attr(feature = "measure", serde(flatten))]
+    pub times: Breakdown,
 }
 
 /// The visits to one region. Its times are the host's, and include those of the regions in it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "measure", derive(Serialize, Deserialize))]
 pub struct RegionStatistics {
-    pub(super) region: &'static Region,
-    pub(super) figures: Figures,
-    pub(super) shapes: Box<[ShapeStatistics]>,
-    pub(super) device_ns: u64,
-    pub(super) kernels: Vec<KernelInRegion>,
+    pub(super) path: Vec<Text>,
+    /// The same as the total of `times`.
+    pub(super) host_ns: u64,
+    #[doc(hidden)]
+    pub device_ns: u64,
+    #[doc(hidden)]
+    #[cfg_attr(feature = "measure", serde(default))]
+    pub kernels: Vec<KernelInRegion>,
+    #[doc(hidden)]
+    #[cfg_attr(feature = "measure", serde(flatten))]
+    pub times: Breakdown,
 }
 
-/// The launches of one kernel directly in a region. `None` stands for those past the limit.
+/// The launches of one kernel directly in a region.
 #[derive(Clone, Debug)]
-pub(super) struct KernelInRegion {
-    pub(super) kernel: Option<&'static KernelInfo>,
-    pub(super) clock: Clock,
-    pub(super) count: u64,
-    pub(super) total_ns: u64,
+#[cfg_attr(feature = "measure", derive(Serialize, Deserialize))]
+pub struct KernelInRegion {
+    /// The kernel's name, or `other` for all those past the limit.
+    pub name: Text,
+    /// The kernel's id.
+    pub id: Option<KernelId>,
+    /// Whose clock measured the launches.
+    pub clock: Clock,
+    /// Their number.
+    pub count: u64,
+    /// The sum of their durations.
+    pub total_ns: u64,
 }
 
 /// How busy a device's queue or stream was.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "measure", derive(Serialize, Deserialize))]
 pub struct QueueStatistics {
     pub(super) name: String,
     pub(super) busy_ns: u64,
@@ -81,11 +114,17 @@ pub struct QueueStatistics {
 
 /// How much of one memory is in use.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "measure", derive(Serialize, Deserialize))]
 pub struct MemoryStatistics {
     pub(super) name: String,
     pub(super) bytes: u64,
     pub(super) peak_bytes: u64,
 }
+
+/// The version of the file's format. Keys may be added without a new one.
+#[cfg(feature = "measure")]
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Version;
 
 impl Statistics {
     /// An entry per kernel and clock, the longest total time first.
@@ -110,7 +149,7 @@ impl Statistics {
 
     /// The number of frames that these figures cover.
     pub fn frames(&self) -> u64 {
-        self.overview.frames
+        self.frames
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -118,84 +157,95 @@ impl Statistics {
     }
 }
 
-/// Gives each of these types the methods that read its `figures`.
+/// Gives each of these types the methods that read its figures.
 macro_rules! with_figures {
-    ($($type:ty),*) => {$(
+    ($($type:ty: $figures:expr),*) => {$(
         impl $type {
+            /// The figures in nanoseconds. One that a stored file lacks is `None` there, and 0 here.
+            #[doc(hidden)]
+            pub fn figures(&self) -> &Figures {
+                let figures: fn(&Self) -> &Figures = $figures;
+                figures(self)
+            }
+
             /// The number of launches, or of a region's finished visits.
             pub fn count(&self) -> u64 {
-                self.figures.totals.count
+                self.figures().count()
             }
 
             /// The sum of their durations.
             pub fn total(&self) -> Duration {
-                Duration::from_nanos(self.figures.totals.total_ns)
+                Duration::from_nanos(self.figures().total_ns())
             }
 
             /// The total, without the time of the host zones that were nested in them.
             pub fn self_time(&self) -> Duration {
-                Duration::from_nanos(self.figures.totals.self_ns)
+                Duration::from_nanos(self.figures().self_ns())
             }
 
             /// The mean duration.
             pub fn mean(&self) -> Duration {
-                Duration::from_nanos(self.figures.totals.mean_ns())
+                Duration::from_nanos(self.figures().mean_ns())
             }
 
             /// The shortest duration.
             pub fn min(&self) -> Duration {
-                Duration::from_nanos(self.figures.totals.min_ns)
+                Duration::from_nanos(self.figures().min_ns().unwrap_or(0))
             }
 
             /// The median duration by nearest rank, within 1%.
             pub fn p50(&self) -> Duration {
-                Duration::from_nanos(self.figures.percentile_ns(50))
+                Duration::from_nanos(self.figures().p50_ns().unwrap_or(0))
             }
 
             /// The 99th percentile by nearest rank, within 1%.
             pub fn p99(&self) -> Duration {
-                Duration::from_nanos(self.figures.percentile_ns(99))
+                Duration::from_nanos(self.figures().p99_ns().unwrap_or(0))
             }
 
             /// The longest duration.
             pub fn max(&self) -> Duration {
-                Duration::from_nanos(self.figures.totals.max_ns)
+                Duration::from_nanos(self.figures().max_ns().unwrap_or(0))
             }
 
             /// GFLOP/s over those that gave their FLOPs, if any did.
             pub fn gflops_per_second(&self) -> Option<f64> {
-                self.figures.totals.flops.per_ns()
+                self.figures().gflops_per_second()
             }
 
             /// GB/s over those that gave their bytes, if any did.
             pub fn gigabytes_per_second(&self) -> Option<f64> {
-                self.figures.totals.bytes.per_ns()
+                self.figures().gigabytes_per_second()
             }
         }
     )*};
 }
 
-with_figures!(KernelStatistics, ShapeStatistics, RegionStatistics);
+with_figures! {
+    KernelStatistics: |kernel| kernel.times.whole(),
+    ShapeStatistics: |shape| &shape.figures,
+    RegionStatistics: |region| region.times.whole()
+}
 
 impl KernelStatistics {
     /// The kernel's full name, which no other kernel has.
     pub fn name(&self) -> &str {
-        self.name
+        &self.name
     }
 
     /// The kernel's file as its executable records it, or else the executable's identifier.
     pub fn file(&self) -> &str {
-        &self.kernel.file
+        &self.file
     }
 
     /// The kernel's line, or else its ordinal.
     pub fn line(&self) -> u32 {
-        self.kernel.line
+        self.line
     }
 
     /// The kernel's tag, if its export has one.
     pub fn tag(&self) -> Option<&str> {
-        Some(&*self.kernel.tag).filter(|tag| !tag.is_empty())
+        self.tag.as_deref()
     }
 
     /// Whose clock measured these launches.
@@ -210,39 +260,19 @@ impl KernelStatistics {
 
     /// A counter's total, if it was read for any of these launches.
     pub fn counter(&self, counter: Counter) -> Option<u64> {
-        self.counters.as_ref()?.get(counter)
+        self.counters.get(counter.name()).copied()
     }
 
     /// The same launches by shape, the longest total time first. Empty if none had a shape.
     pub fn shapes(&self) -> &[ShapeStatistics] {
-        &self.shapes
-    }
-
-    pub(super) fn counters(&self) -> impl Iterator<Item = (Counter, u64)> {
-        self.counters.iter().flat_map(|counters| counters.iter())
-    }
-}
-
-impl ShapeStatistics {
-    /// The extents, or else the workgroup count. They are empty for the launches that gave neither,
-    /// and `None` for the shapes that came after the limit.
-    pub fn shape(&self) -> Option<&[usize]> {
-        self.shape.as_deref().map(Shape::extents)
-    }
-
-    pub(super) fn name(&self) -> String {
-        match &self.shape {
-            Some(shape) if shape.is_empty() => "none".to_owned(),
-            Some(shape) => shape.to_string(),
-            None => "other".to_owned(),
-        }
+        self.times.shapes()
     }
 }
 
 impl RegionStatistics {
     /// The names from the outermost region down to this one.
     pub fn path(&self) -> Vec<&str> {
-        self.region.path()
+        self.path.iter().map(|name| &**name).collect()
     }
 
     /// The device time of the launches that were made in it, or in a region inside it.
@@ -252,7 +282,7 @@ impl RegionStatistics {
 
     /// The same visits by shape, the longest total time first. Empty if none had a shape.
     pub fn shapes(&self) -> &[ShapeStatistics] {
-        &self.shapes
+        self.times.shapes()
     }
 }
 

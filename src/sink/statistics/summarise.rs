@@ -1,15 +1,31 @@
 //! Turns running totals into a snapshot: sums shapes into kernels, and regions into a tree.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
 use super::accumulator::{Accumulator, Subject};
+use super::breakdown::{Breakdown, ShapeStatistics};
 use super::figures::Figures;
+use super::header::RunHeader;
+use super::names::KernelId;
 use super::snapshot::{
-    KernelInRegion, KernelStatistics, MemoryStatistics, Overview, QueueStatistics,
-    RegionStatistics, ShapeStatistics, Statistics,
+    KernelInRegion, KernelStatistics, MemoryStatistics, QueueStatistics, RegionStatistics,
+    Statistics,
 };
-use crate::event::{Clock, Region};
+use crate::event::{Clock, CounterValues, KernelInfo, Loss, Region, Tally};
+
+/// What the profiler knows about the run as a whole.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Overview {
+    pub(crate) tally: Tally,
+    /// Whether the run has ended.
+    pub(crate) complete: bool,
+    pub(crate) program: String,
+    pub(crate) pid: u32,
+    pub(crate) wall_ns: u64,
+    pub(crate) frames: u64,
+    /// Each memory's name, bytes, and bytes at the peak.
+    pub(crate) memory: Vec<(String, u64, u64)>,
+}
 
 impl Accumulator {
     pub(crate) fn into_statistics(mut self, mut overview: Overview) -> Statistics {
@@ -23,7 +39,8 @@ impl Accumulator {
             tree.place(
                 placement.region,
                 KernelInRegion {
-                    kernel,
+                    name: kernel.map_or("other", KernelInfo::distinct_name).into(),
+                    id: kernel.map(|kernel| KernelId(kernel.id)),
                     clock,
                     count,
                     total_ns,
@@ -35,7 +52,7 @@ impl Accumulator {
         for (&(row, shape), series) in &self.shapes {
             let figures = Figures::sum([&self.figures(series)]);
             let shapes = shapes_by_row.entry(row).or_default();
-            let shape = shape.map(Box::new);
+            let shape = shape.map(|shape| shape.extents().into());
             shapes.push(ShapeStatistics { shape, figures });
         }
         let mut kernels = Vec::with_capacity(self.rows.len());
@@ -45,31 +62,27 @@ impl Accumulator {
             if at.is_multiple_of(16_384) {
                 self.rows.shrink_to_fit();
             }
-            let shapes = shapes_by_row.remove(&at).unwrap_or_default();
+            let mut shapes = shapes_by_row.remove(&at).unwrap_or_default();
             let unlisted = ShapeStatistics {
-                shape: row.unlisted_shape().map(Box::new),
+                shape: row.unlisted_shape().map(|shape| shape.extents().into()),
                 figures: Figures::sum([&self.figures(&row.unlisted)]),
             };
-            let (figures, shapes) = sum_shapes(unlisted, shapes);
+            if unlisted.count() > 0 {
+                shapes.reserve_exact(1);
+                shapes.push(unlisted);
+            }
+            let times = Breakdown::of_shapes(shapes);
             match row.subject {
-                Subject::Region(region) => {
-                    let node = tree.node(region);
-                    (node.figures, node.shapes) = (figures, shapes);
-                }
+                Subject::Region(region) => tree.node(region).set_times(times),
                 // Its first launch came while it was being merged.
-                Subject::Kernel(..) if figures.totals.count == 0 => {}
-                Subject::Kernel(kernel, clock) => kernels.push(KernelStatistics {
-                    kernel,
-                    name: kernel.distinct_name(),
-                    clock,
-                    share: 0.0,
-                    figures,
-                    shapes,
-                    counters: row.counters,
-                }),
+                Subject::Kernel(..) if times.whole().count() == 0 => {}
+                Subject::Kernel(kernel, clock) => {
+                    kernels.push(kernel_row(kernel, clock, row.counters.as_deref(), times));
+                }
             }
         }
-        rank(&mut kernels);
+        // Of two with the same time, the one that was launched first comes first.
+        kernels.reverse();
 
         let queues = self
             .queues
@@ -87,50 +100,59 @@ impl Accumulator {
             bytes,
             peak_bytes,
         });
-        Statistics {
+        let mut statistics = Statistics {
             memory: memory.collect(),
-            overview,
+            frames: overview.frames,
+            header: header(overview),
             kernels,
-            regions: tree.depth_first(),
+            regions: tree.0.into_values().collect(),
             queues,
-        }
+            ..Statistics::default()
+        };
+        statistics.rank();
+        statistics
     }
 }
 
-/// A row's figures, and its shapes in order. If it has any, they add up to the figures.
-fn sum_shapes(
-    unlisted: ShapeStatistics,
-    mut shapes: Vec<ShapeStatistics>,
-) -> (Figures, Box<[ShapeStatistics]>) {
-    if shapes.is_empty() && unlisted.shape.is_some() {
-        return (unlisted.figures, Box::default());
+fn header(overview: Overview) -> RunHeader {
+    let tally = overview.tally;
+    let lost = Loss::ALL.iter().map(|cause| cause.name().into());
+    RunHeader {
+        complete: overview.complete,
+        program: overview.program,
+        pid: overview.pid,
+        wall_ns: overview.wall_ns,
+        launched: tally.launched(),
+        recorded: tally.recorded,
+        filtered: tally.filtered,
+        not_in_tracy: tally.not_in_tracy,
+        not_in_trace: tally.not_in_trace,
+        unaligned: tally.unaligned,
+        uncounted: tally.uncounted,
+        lost: lost.zip(tally.lost).collect(),
+        ..RunHeader::default()
     }
-    if unlisted.count() > 0 {
-        shapes.reserve_exact(1);
-        shapes.push(unlisted);
-    }
-    let sum = Figures::sum(shapes.iter().map(|shape| &shape.figures));
-    shapes.sort_by_key(|shape| Reverse(shape.total()));
-    (sum, shapes.into())
 }
 
-/// Gives each kernel its share, and puts the largest first.
-fn rank(kernels: &mut [KernelStatistics]) {
-    let mut clock_ns = [0.0; Clock::ALL.len()];
-    for kernel in &*kernels {
-        clock_ns[kernel.clock as usize] += kernel.figures.totals.total_ns as f64;
+fn kernel_row(
+    kernel: &'static KernelInfo,
+    clock: Clock,
+    counters: Option<&CounterValues>,
+    times: Breakdown,
+) -> KernelStatistics {
+    let counters = counters.into_iter().flat_map(CounterValues::iter);
+    let counters = counters.map(|(counter, total)| (counter.name().into(), total));
+    KernelStatistics {
+        name: kernel.distinct_name().into(),
+        id: Some(KernelId(kernel.id)),
+        file: (*kernel.file).into(),
+        line: kernel.line,
+        tag: (!kernel.tag.is_empty()).then(|| (*kernel.tag).into()),
+        clock,
+        share: 0.0,
+        counters: counters.collect(),
+        times,
     }
-    for kernel in &mut *kernels {
-        let whole = f64::max(clock_ns[kernel.clock as usize], 1.0);
-        kernel.share = kernel.figures.totals.total_ns as f64 / whole;
-    }
-    kernels.sort_unstable_by_key(|row| {
-        (
-            Reverse(row.figures.totals.total_ns),
-            row.kernel.index,
-            row.clock as u8,
-        )
-    });
 }
 
 /// The regions, by index. One that is still open has a node too, if anything happened in it.
@@ -148,11 +170,8 @@ impl Tree {
         self.0
             .entry(region.index)
             .or_insert_with(|| RegionStatistics {
-                region,
-                figures: Figures::default(),
-                shapes: Box::default(),
-                device_ns: 0,
-                kernels: Vec::new(),
+                path: region.path().into_iter().map(Into::into).collect(),
+                ..RegionStatistics::default()
             })
     }
 
@@ -165,19 +184,5 @@ impl Tree {
             node.device_ns = node.device_ns.saturating_add(launches.total_ns);
         }
         self.node(region).kernels.push(launches);
-    }
-
-    fn depth_first(self) -> Vec<RegionStatistics> {
-        let mut regions: Vec<_> = self.0.into_values().collect();
-        regions.sort_by_cached_key(|node| {
-            let mut path: Vec<_> = node.region.ancestry().map(|region| region.index).collect();
-            path.reverse();
-            path
-        });
-        for node in &mut regions {
-            node.kernels
-                .sort_by_key(|launches| Reverse(launches.total_ns));
-        }
-        regions
     }
 }

@@ -1,136 +1,187 @@
 //! The statistics as tables: times for each clock, counters, regions, queues, memory and sources.
 
 use std::collections::HashSet;
-use std::{fmt, io};
+use std::io::{self, Write};
 
-use crate::table::{
-    Cell, Page, ROWS, Row, SHAPES, Style, Timings, outline, top, tree, whole_of_tree,
-};
-
+use super::breakdown::shape_name;
 use super::figures::Figures;
 use super::snapshot::{KernelStatistics, Statistics};
 use crate::event::{Clock, Counter};
+use crate::table::{Cell, Page, ROWS, Row, SHAPES, Style, outline, top, tree, whole_of_tree};
 
-pub(super) fn write(
-    statistics: &Statistics,
-    terminal: bool,
-    out: &mut dyn io::Write,
-) -> io::Result<()> {
-    let style = if terminal {
-        Style::terminal()
-    } else {
-        Style::Whole
-    };
-    write_in(style, statistics, out)
-}
+/// The clocks, in the order in which they are shown.
+pub const CLOCKS: [Clock; 2] = [Clock::Device, Clock::Host];
 
-pub(super) fn display(statistics: &Statistics, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let style = if f.alternate() {
-        Style::Whole
-    } else {
-        Style::Plain(120)
-    };
-    let mut text = Vec::new();
-    write_in(style, statistics, &mut text).map_err(|_| fmt::Error)?;
-    f.write_str(&String::from_utf8_lossy(&text))
-}
-
-fn write_in(style: Style, statistics: &Statistics, out: &mut dyn io::Write) -> io::Result<()> {
-    let Statistics {
-        kernels,
-        regions,
-        queues,
-        memory,
-        ..
-    } = statistics;
-    let (mut page, limit) = (Page::new(out, style), style.rows(ROWS));
-    let on = |clock| kernels.iter().filter(move |kernel| kernel.clock == clock);
-    for clock in [Clock::Device, Clock::Host] {
-        page.table(&format!("kernel ({clock} time)"), times(on(clock), style))?;
-        let counted = on(clock).filter(|kernel| kernel.counters.is_some());
-        page.table(
-            &format!("kernel ({clock} counters)"),
-            top(counted.map(counters), limit),
-        )?;
-    }
-
-    let depths = regions.iter().map(|row| row.region.ancestry().count());
-    let totals = regions.iter().map(|row| row.figures.totals.total_ns);
-    let whole_ns = whole_of_tree(depths.zip(totals));
-    let rows = regions.iter().map(|row| {
-        let share = row.figures.totals.total_ns as f64 / whole_ns;
-        let host = timings(&row.figures, share, false);
-        Row::region(&row.path(), host, row.device_ns)
-    });
-    page.table("region (host time)", tree(rows, style.rows(2 * ROWS)))?;
-
-    if !matches!(style, Style::Plain(_)) {
-        page.table(
-            "queue",
-            queues
-                .iter()
-                .map(|row| Row::queue(&row.name, row.busy_ns, row.span_ns)),
-        )?;
-        page.table(
-            "memory",
-            memory
-                .iter()
-                .map(|row| Row::memory(&row.name, row.bytes, row.peak_bytes)),
-        )?;
-    }
-
-    let mut listed = HashSet::new();
-    let shown = on(Clock::Device)
-        .take(limit)
-        .chain(on(Clock::Host).take(limit));
-    let placed = shown.filter(|row| !row.file().is_empty() && listed.insert(row.kernel.index));
-    let source = |row: &&KernelStatistics| Row::source(row.name, row.file(), row.line());
-    page.table("kernel", placed.collect::<Vec<_>>().iter().map(source))
-}
-
-/// A row for each kernel, and under one that has several shapes, a row for each of those.
-fn times<'a>(
-    kernels: impl Iterator<Item = &'a KernelStatistics> + Clone,
+/// Writes the tables of one run.
+#[derive(Debug)]
+pub struct Tables<'a> {
+    statistics: &'a Statistics,
     style: Style,
-) -> impl Iterator<Item = Row<'a>> + Clone {
-    let nest = kernels
-        .clone()
-        .any(|kernel| kernel.self_time() != kernel.total());
-    let rows = kernels.map(move |kernel| {
-        let share_per_ns = kernel.share / kernel.figures.totals.total_ns.max(1) as f64;
-        let shapes = kernel.shapes.iter().map(move |shape| {
-            let share = shape.figures.totals.total_ns as f64 * share_per_ns;
-            timings(&shape.figures, share, nest).row(shape.name())
-        });
-        let row = timings(&kernel.figures, kernel.share, nest).row(kernel.name);
-        (row, shapes)
-    });
-    outline(rows, style.rows(ROWS), style.rows(SHAPES))
+    /// Where the tables go. More can be written between them.
+    pub page: Page<'a>,
+    /// How many rows a table shows, if not as many as suit the style.
+    pub top: Option<usize>,
 }
 
-fn timings(figures: &Figures, share: f64, with_self_time: bool) -> Timings<'_> {
-    let totals = &figures.totals;
-    Timings {
-        count: totals.count,
-        total: totals.total_ns,
-        self_time: with_self_time.then_some(totals.self_ns),
-        share,
-        min: Some(totals.min_ns),
-        p50: Some(figures.percentile_ns(50)),
-        p99: Some(figures.percentile_ns(99)),
-        max: Some(totals.max_ns),
-        histogram: &figures.histogram,
-        gflops_per_second: totals.flops.per_ns(),
-        gigabytes_per_second: totals.bytes.per_ns(),
+impl<'a> Tables<'a> {
+    /// Writes nothing yet.
+    pub fn new(statistics: &'a Statistics, style: Style, out: &'a mut dyn Write) -> Self {
+        Self {
+            statistics,
+            style,
+            page: Page::new(out, style),
+            top: None,
+        }
+    }
+
+    /// How many rows to show of a table that has `on_terminal` of them on a terminal.
+    pub fn limit(&self, on_terminal: usize) -> usize {
+        self.top.unwrap_or(self.style.rows(on_terminal))
+    }
+
+    /// All that `STATS=-` prints.
+    pub fn all(&mut self) -> io::Result<()> {
+        for clock in CLOCKS {
+            self.times("kernel", clock, self.style.rows(SHAPES))?;
+            self.counters(clock)?;
+        }
+        self.regions(self.statistics.regions_ns(Clock::Host), true)?;
+        if !matches!(self.style, Style::Plain(_)) {
+            self.queues()?;
+            self.memory()?;
+        }
+        self.sources()
+    }
+
+    /// A row for each kernel, and under one that has several shapes, a row for up to `shapes` of those.
+    pub fn times(&mut self, noun: &str, clock: Clock, shapes: usize) -> io::Result<()> {
+        let kernels = self.on(clock);
+        let nest = kernels.clone().any(|it| it.self_time() != it.total());
+        let rows = kernels.map(move |kernel| {
+            let parts = if shapes > 0 { kernel.shapes() } else { &[] };
+            let parts = parts.iter().map(move |part| {
+                let name = shape_name(part.shape()).to_string();
+                (part.figures).row(name, kernel.share_of(&part.figures), nest)
+            });
+            let row = kernel.figures().row(kernel.name(), kernel.share, nest);
+            (row, parts)
+        });
+        let rows = outline(rows, self.limit(ROWS), shapes);
+        self.page.table(&format!("{noun} ({clock} time)"), rows)
+    }
+
+    /// The regions, with shares of `whole_ns`. Unless `is_tree`, each has its whole path.
+    pub fn regions(&mut self, whole_ns: f64, is_tree: bool) -> io::Result<()> {
+        let rows = self.statistics.regions.iter().map(|region| {
+            let share = region.figures().total_ns() as f64 / whole_ns;
+            let mut row = region.figures().row(region.path.join("/"), share, false);
+            let device = (region.device_ns > 0).then_some(Cell::Total(region.device_ns));
+            (row.cells).insert(2, ("device", device.unwrap_or(Cell::Empty)));
+            if let ([_, .., name], true) = (&region.path[..], is_tree) {
+                row.nested = Some((region.path.len() - 1, name.to_string()));
+            }
+            row
+        });
+        let rows = tree(rows, self.limit(2 * ROWS));
+        self.page.table("region (host time)", rows)
+    }
+
+    fn on(&self, clock: Clock) -> impl Iterator<Item = &'a KernelStatistics> + Clone + use<'a> {
+        (self.statistics.kernels.iter()).filter(move |kernel| kernel.clock == clock)
+    }
+
+    fn counters(&mut self, clock: Clock) -> io::Result<()> {
+        let counted = self.on(clock).filter(|kernel| !kernel.counters.is_empty());
+        let rows = counted.map(|kernel| {
+            let cell = |counter| kernel.counter(counter).map_or(Cell::Empty, Cell::Count);
+            let cells = Counter::ALL.iter().map(|&it| (it.name(), cell(it)));
+            Row::new(kernel.name(), cells)
+        });
+        let rows = top(rows, self.limit(ROWS));
+        self.page.table(&format!("kernel ({clock} counters)"), rows)
+    }
+
+    fn queues(&mut self) -> io::Result<()> {
+        let rows = self.statistics.queues.iter().map(|queue| {
+            let share = queue.busy_ns as f64 / queue.span_ns.max(1) as f64;
+            let cells = [
+                ("busy", Cell::Total(queue.busy_ns)),
+                ("span", Cell::Total(queue.span_ns)),
+                ("share", Cell::Share(share)),
+                ("", Cell::Bar(share)),
+            ];
+            Row::new(&queue.name, cells)
+        });
+        self.page.table("queue", rows)
+    }
+
+    fn memory(&mut self) -> io::Result<()> {
+        let mib = |bytes| Cell::Number(bytes as f64 / f64::from(1 << 20));
+        let rows = self.statistics.memory.iter().map(|it| {
+            let cells = [("MiB", mib(it.bytes)), ("peak MiB", mib(it.peak_bytes))];
+            Row::new(&it.name, cells)
+        });
+        self.page.table("memory", rows)
+    }
+
+    /// Where the kernels that were shown are defined.
+    fn sources(&mut self) -> io::Result<()> {
+        let mut listed = HashSet::new();
+        let shown = CLOCKS.map(|clock| self.on(clock).take(self.limit(ROWS)));
+        let shown = shown.into_iter().flatten().filter(|it| !it.file.is_empty());
+        let placed = Vec::from_iter(shown.filter(|it| listed.insert(it.name())));
+        let rows = placed.iter().map(|kernel| {
+            let source = Cell::Text(format!("{}:{}", kernel.file, kernel.line));
+            Row::new(kernel.name(), [("source", source)])
+        });
+        self.page.table("kernel", rows)
     }
 }
 
-fn counters(kernel: &KernelStatistics) -> Row<'_> {
-    let cell = |counter| kernel.counter(counter).map_or(Cell::Empty, Cell::Count);
-    Row::new(
-        kernel.name,
-        Counter::ALL
-            .iter()
-            .map(|&counter| (counter.name(), cell(counter))),
-    )
+impl Statistics {
+    /// What the shares of regions are of, on one clock.
+    #[doc(hidden)]
+    pub fn regions_ns(&self, clock: Clock) -> f64 {
+        whole_of_tree(self.regions.iter().map(|region| match clock {
+            Clock::Device => (region.path.len(), region.device_ns),
+            Clock::Host => (region.path.len(), region.figures().total_ns()),
+        }))
+    }
+}
+
+impl KernelStatistics {
+    /// The share of some of this kernel's launches, such as those of one shape.
+    #[doc(hidden)]
+    pub fn share_of(&self, part: &Figures) -> f64 {
+        self.share * (part.total_ns() as f64 / self.figures().total_ns().max(1) as f64)
+    }
+}
+
+impl Figures {
+    /// The row that shows these figures. Self time is worth a column only where zones nest.
+    pub fn row(&self, name: impl Into<String>, share: f64, with_self_time: bool) -> Row<'_> {
+        let time = |ns: Option<u64>| {
+            let ns = ns.filter(|_| self.count() > 0);
+            ns.map_or(Cell::Empty, Cell::Time)
+        };
+        let rate = |rate: Option<f64>| rate.map_or(Cell::Empty, Cell::Number);
+        let self_time = with_self_time.then_some(self.self_ns());
+        let buckets = self.histogram.buckets().filter(|it| !it.is_empty());
+        let cells = [
+            ("count", Cell::Count(self.count())),
+            ("total", Cell::Total(self.total_ns())),
+            ("self", self_time.map_or(Cell::Empty, Cell::Total)),
+            ("share", Cell::Share(share)),
+            ("", Cell::Bar(share)),
+            ("mean", time(Some(self.mean_ns()))),
+            ("min", time(self.min_ns())),
+            ("p50", time(self.p50_ns())),
+            ("p99", time(self.p99_ns())),
+            ("max", time(self.max_ns())),
+            ("spread", buckets.map_or(Cell::Empty, Cell::Sparkline)),
+            ("GFLOP/s", rate(self.gflops_per_second())),
+            ("GB/s", rate(self.gigabytes_per_second())),
+        ];
+        Row::new(name, cells)
+    }
 }
