@@ -38,6 +38,9 @@ pub struct Profiling {
     /// Where the statistics go: - for a table on standard error, or a .json or .prom file [default: -]
     #[arg(long, value_name = "-|FILE")]
     stats: Option<PathBuf>,
+    /// Name this run in the statistics, as by a commit or a model
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    label: Option<String>,
     /// Write a Chrome trace, for Perfetto
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -57,7 +60,7 @@ pub struct Profiling {
 
 impl Profiling {
     /// Each option but `source_dir`, with its flag's value.
-    fn flags(&self) -> [(&'static str, Option<&OsStr>); 13] {
+    fn flags(&self) -> [(&'static str, Option<&OsStr>); 14] {
         fn text(flag: &Option<impl AsRef<OsStr>>) -> Option<&OsStr> {
             flag.as_ref().map(AsRef::as_ref)
         }
@@ -70,6 +73,7 @@ impl Profiling {
             ("stage", text(&self.stage)),
             ("counters", text(&self.counters)),
             ("stats", text(&self.stats)),
+            ("label", text(&self.label)),
             ("trace", text(&self.trace)),
             ("wait", text(&self.wait)),
             ("tracy_user", text(&self.tracy_user)),

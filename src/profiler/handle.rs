@@ -230,6 +230,12 @@ impl Profiler {
         Memory(live!((self.recorder(), self.recorder().gauges.named(name))))
     }
 
+    /// Puts a kind of device, and its driver's version, into the statistics, so that `compare` can tell
+    /// when two runs had different ones. The built-in timers call this themselves.
+    pub fn describe_device(&self, name: &str, driver: &str) {
+        live!(self.recorder().provenance.add_device(name, driver))
+    }
+
     /// Ends a frame. One inference makes a good frame. Frames count from 0.
     #[inline]
     pub fn frame(&self) {

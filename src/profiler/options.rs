@@ -13,7 +13,7 @@ use crate::sink::Sink;
 
 pub(super) const PREFIX: &str = "KERNELSCOPE_";
 
-pub(super) const NAMES: [&str; 16] = [
+pub(super) const NAMES: [&str; 17] = [
     "FILTER",
     "DEVICE_ORDINAL",
     "QUEUE",
@@ -24,6 +24,7 @@ pub(super) const NAMES: [&str; 16] = [
     "SOURCE_DIR",
     "COUNTERS",
     "STATS",
+    "LABEL",
     "TRACE",
     "TRACY",
     "TRACY_USER",
@@ -184,6 +185,11 @@ impl Options {
     /// program runs, and `%p` in its path is the process id.
     pub fn stats(self, target: impl AsRef<Path>) -> Self {
         self.set("STATS", target.as_ref())
+    }
+
+    /// Names this run in the statistics, as by a commit or a model. `report` and `compare` print it.
+    pub fn label(self, text: &str) -> Self {
+        self.set("LABEL", text)
     }
 
     /// Keeps statistics for [`Profiler::statistics`](crate::Profiler::statistics), whether or not

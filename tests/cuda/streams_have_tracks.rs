@@ -38,6 +38,9 @@ fn each_stream_has_a_track_whether_safe_or_raw() {
             timer.finish();
         }
         rig.expect(6, 0);
+        let devices = r#"{"name": "kernelscope stand-in", "driver": "CUDA 13.0"}"#;
+        let json = rig.profiler.statistics().to_json();
+        assert_eq!(json.matches(devices).count(), 1, "{json}");
     });
     assert_eq!(
         tracks(&run),

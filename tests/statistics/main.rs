@@ -7,6 +7,7 @@ mod golden;
 mod layout;
 mod limits;
 mod prometheus;
+mod provenance;
 mod queues;
 mod reading;
 mod regions;

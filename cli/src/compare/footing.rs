@@ -77,12 +77,13 @@ impl Footing {
             ..Self::default()
         };
         let tolerance = SAME_WORK.min(threshold / 2.0);
+        footing.check_losses(sides);
+        footing.check_filters(sides);
         match footing.unit {
             Unit::Frame => {}
             Unit::Step => footing.check_steps(sides, sees_steps, tolerance),
             Unit::Run => footing.check_whole_runs(sides, samples, tolerance),
         }
-        footing.check_losses(sides);
         footing.check_clocks(samples);
         footing.check_devices(sides);
         if samples.iter().flatten().any(|it| it.may_count_twice) {
@@ -139,6 +140,9 @@ impl Footing {
             );
         }
 
+        if self.is_short.contains(&true) {
+            return;
+        }
         let [low, typical, high] = count_ratios(samples);
         let (is_less, is_more) = (high < 1.0 - tolerance, low > 1.0 + tolerance);
         if !is_less && !is_more {
@@ -180,6 +184,21 @@ impl Footing {
         }
     }
 
+    /// A profiler's filter, pause or range of frames on one side alone takes work from that side.
+    fn check_filters(&mut self, sides: &Both<Vec<RunFile>>) {
+        let left_out_much =
+            |run: &RunFile| run.header().filtered as f64 > MAX_LOST * run.header().launched as f64;
+        let is_whole = |runs: &Vec<RunFile>| runs.iter().all(|run| run.header().filtered == 0);
+        if sides.iter().any(is_whole)
+            && let Some(files) = self.mark_short(sides, left_out_much)
+        {
+            self.doubts.push(format!(
+                "Launches were filtered out in {files}, and none on the other side. Record both \
+                 with the same options."
+            ));
+        }
+    }
+
     /// Marks the sides that have such a run, and names the files if there are any.
     fn mark_short(
         &mut self,
@@ -195,19 +214,22 @@ impl Footing {
 
     /// Work that moves to the other clock leaves nothing to compare on either.
     fn check_clocks(&mut self, samples: &Both<Vec<Sample>>) {
-        for clock in CLOCKS {
+        let uneven = CLOCKS.into_iter().filter_map(|clock| {
             let has_it = |sample: &Sample| sample.overall.contains_key(&clock);
-            if samples.iter().flatten().map(has_it).all_equal() {
-                continue;
+            match samples.each_ref().map(|it| it.iter().any(has_it)) {
+                _ if samples.iter().flatten().map(has_it).all_equal() => None,
+                [true, true] => Some(format!("some runs have {clock} time")),
+                [_, new] => Some(format!(
+                    "the {} side has {clock} time",
+                    SIDES[usize::from(new)]
+                )),
             }
-            let [old, new] = samples.each_ref().map(|it| it.iter().any(has_it));
-            let which = match old == new {
-                true => "some runs have".to_owned(),
-                false => format!("the {} side has", SIDES[usize::from(new)]),
-            };
+        });
+        let uneven = uneven.collect_vec().join(", and only ");
+        if !uneven.is_empty() {
             self.doubts.push(format!(
-                "Only {which} {clock} time. See whether the work fell back to another processor, \
-                 and measure both sides in the same way."
+                "Only {uneven}. See whether the work fell back to another processor, and measure \
+                 both sides in the same way."
             ));
         }
     }

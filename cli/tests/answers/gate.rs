@@ -98,6 +98,18 @@ fn a_side_that_lost_its_launches_is_not_faster() {
 }
 
 #[test]
+fn a_filter_that_only_one_side_was_recorded_with_does_not_pass() {
+    let whole = run_of(10, [kernel("a", 10, 100), kernel("b", 10, 100)]);
+    let chosen = with(
+        run_of(10, [kernel("a", 10, 100)]),
+        json!({"launched": 10, "filtered": 10}),
+    );
+    let desk = Desk::of_steady_sides(&whole, &chosen);
+    assert_gate(&desk, GATE, 3, &["with the same options"]);
+    assert_gate(&Desk::of_steady_sides(&chosen, &chosen), GATE, 0, &[]);
+}
+
+#[test]
 fn a_killed_side_can_be_compared_only_by_its_frames() {
     let killed = |run| with(run, json!({"complete": false}));
     let [whole, part] = [1000, 30].map(|count| run_of(0, [kernel("k", count, 100)]));
@@ -117,7 +129,7 @@ fn work_that_moves_to_the_other_clock_does_not_pass() {
     let old = run_of(0, [kernel("matmul", 1000, 1_000_000)]);
     let new = run_of(0, [on_host(kernel("matmul", 1000, 50_000_000))]);
     let desk = Desk::of_steady_sides(&old, &new);
-    assert_gate(&desk, GATE, 3, &["Only the new side has host time"]);
+    assert_gate(&desk, GATE, 3, &["only the new side has host time"]);
     let partly = run_of(
         0,
         [kernel("matmul", 10, 100), on_host(kernel("rest", 1, 9999))],

@@ -36,7 +36,7 @@ fn difference(merged: &Value, whole: &Value) -> Option<String> {
             let is_host = whole.contains_key("path") && !OF_A_REGION.contains(&key.as_str());
             let found = merged.get(key).unwrap_or(&Value::Null);
             let difference = match key.as_str() {
-                _ if is_host || key == "wall_ns" => None,
+                _ if is_host || key == "wall_ns" || key == "date" => None,
                 // Each file has rounded its own.
                 "stddev_ns" if found.as_u64().unwrap().abs_diff(value.as_u64().unwrap()) <= 1 => {
                     None

@@ -25,10 +25,10 @@ fn recorded(scenario: Scenario, flags: &str) -> u64 {
 
 #[test]
 fn statistics_counters_and_a_trace_are_written() {
-    let flags =
-        "--repeat 7 --stats s.json --trace t.json --counters task-clock --backlog 0 --wait 0";
+    let flags = "--repeat 7 --stats s.json --trace t.json --counters task-clock --backlog 0 --wait 0 --label v2";
     let run = run_in(alone(), &format!("{SOFTMAX} {flags}"));
     assert!(!run.stderr.contains("p99"), "{}", run.stderr);
+    assert_eq!(json(&run, "s.json")["label"], "v2");
     let kernel = &json(&run, "s.json")["kernels"][0];
     assert_eq!(
         (&kernel["name"], &kernel["count"]),

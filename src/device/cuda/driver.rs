@@ -225,13 +225,18 @@ type ElapsedTime = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) ->
 /// `cuEventElapsedTime`, on a driver older than 12.8. Built for CUDA 13, as it is when no toolkit is
 /// installed, cudarc calls `cuEventElapsedTime_v2`, which those drivers lack.
 static OLD_ELAPSED_TIME: LazyLock<Option<ElapsedTime>> = LazyLock::new(|| {
-    let mut version = 0;
-    // SAFETY: `version` may be overwritten, and the function has this type in every version.
-    unsafe {
-        sys::cuDriverGetVersion(&mut version).result().ok()?;
-        function("cuEventElapsedTime").filter(|_| version < 12080)
-    }
+    version().filter(|&version| version < 12080)?;
+    // SAFETY: the function has this type in every version.
+    unsafe { function("cuEventElapsedTime") }
 });
+
+/// The latest version of CUDA that the driver supports, such as 12080 for 12.8.
+pub(super) fn version() -> Option<c_int> {
+    let mut version = 0;
+    // SAFETY: `version` may be overwritten.
+    let found = unsafe { sys::cuDriverGetVersion(&mut version) };
+    found.result().ok().map(|()| version)
+}
 
 fn device_name(device: sys::CUdevice) -> Option<String> {
     type GetName = unsafe extern "C" fn(*mut u8, c_int, sys::CUdevice) -> CUresult;

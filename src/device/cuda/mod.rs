@@ -204,6 +204,11 @@ impl Timer {
             .ok()
             .and_then(|driver| driver.device())
             .unzip();
+        if let Some(Some(model)) = &model {
+            let version =
+                driver::version().map(|it| format!("CUDA {}.{}", it / 1000, it % 1000 / 10));
+            profiler.describe_device(model, &version.unwrap_or_default());
+        }
         let device = settings.device_ordinal.or(ordinal).unwrap_or(0);
         let mut places = PLACES.lock();
         let unused = || (0..u32::MAX).find(|&queue| !places.contains(&(device, queue)));

@@ -29,7 +29,8 @@ pub struct RunHeader {
     pub launched: u64,
     /// The launches that reached an output.
     pub recorded: u64,
-    pub(super) filtered: u64,
+    /// The launches that were left out on purpose.
+    pub filtered: u64,
     pub(super) not_in_tracy: u64,
     pub(super) not_in_trace: u64,
     pub(super) unaligned: u64,

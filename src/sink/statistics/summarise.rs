@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::accumulator::{Accumulator, Subject};
 use super::breakdown::{Breakdown, ShapeStatistics};
 use super::figures::Figures;
-use super::header::RunHeader;
+use super::header::{DeviceDescription, RunHeader};
 use super::names::KernelId;
 use super::snapshot::{
     KernelInRegion, KernelStatistics, MemoryStatistics, QueueStatistics, RegionStatistics,
@@ -21,6 +21,9 @@ pub(crate) struct Overview {
     pub(crate) complete: bool,
     pub(crate) program: String,
     pub(crate) pid: u32,
+    pub(crate) label: Option<String>,
+    pub(crate) date: Option<String>,
+    pub(crate) devices: Vec<DeviceDescription>,
     pub(crate) wall_ns: u64,
     pub(crate) frames: u64,
     /// Each memory's name, bytes, and bytes at the peak.
@@ -121,6 +124,9 @@ fn header(overview: Overview) -> RunHeader {
         complete: overview.complete,
         program: overview.program,
         pid: overview.pid,
+        label: overview.label,
+        date: overview.date,
+        devices: overview.devices,
         wall_ns: overview.wall_ns,
         launched: tally.launched(),
         recorded: tally.recorded,
@@ -130,7 +136,6 @@ fn header(overview: Overview) -> RunHeader {
         unaligned: tally.unaligned,
         uncounted: tally.uncounted,
         lost: lost.zip(tally.lost).collect(),
-        ..RunHeader::default()
     }
 }
 

@@ -71,12 +71,15 @@ impl Timer {
                 Some(timeline) => (timeline, device.features()),
                 None => (build(1.0)?, Features::empty()),
             };
+            let adapter = device.adapter_info();
+            let driver = format!("{} {}", adapter.driver, adapter.driver_info);
+            profiler.describe_device(&adapter.name, &driver);
             let context = Context {
                 profiler: profiler.clone(),
                 timeline,
                 device: device.clone(),
                 features,
-                pool: Arc::new(Mutex::new(Pool::new(device.adapter_info().backend))),
+                pool: Arc::new(Mutex::new(Pool::new(adapter.backend))),
             };
             Some(Arc::new(State {
                 context: Arc::new(context),

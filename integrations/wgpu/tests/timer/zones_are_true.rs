@@ -27,6 +27,8 @@ fn each_dispatch_has_its_name_line_and_own_time_after_its_submission() {
         // The program's own wait delivers the last times.
         assert_eq!(rig.counted(), 20);
         assert_counts(&rig.profiler.finish(), 40, 0);
+        let json: Value = serde_json::from_str(&rig.profiler.statistics().to_json()).unwrap();
+        assert_eq!(json["devices"][0]["name"], rig.device.adapter_info().name);
     });
     assert_eq!(names(&capture), ["count", "churn"].repeat(20));
     assert_eq!(capture.gpu_tracks[0].name, "wgpu queue");

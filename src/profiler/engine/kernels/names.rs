@@ -5,6 +5,7 @@
 use foldhash::HashMap;
 
 use crate::profiler::engine::launch::kernel_data::KernelData;
+use crate::sink::statistics::KernelId;
 
 /// Each name that any kernel has had, with the first kernel that had it.
 #[derive(Default)]
@@ -76,5 +77,5 @@ pub(super) fn with_identifier(kernel: &KernelData) -> Option<String> {
 }
 
 pub(super) fn with_hash(kernel: &KernelData) -> String {
-    format!("{} (#{:08x})", kernel.info.name, kernel.info.id >> 32)
+    KernelId(kernel.info.id).after(&kernel.info.name)
 }

@@ -12,6 +12,7 @@ pub(super) mod late;
 mod ledger;
 pub(super) mod listeners;
 pub(super) mod place_filter;
+pub(super) mod provenance;
 pub(super) mod recorder;
 pub(super) mod regions;
 mod stack;

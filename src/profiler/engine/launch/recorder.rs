@@ -13,6 +13,7 @@ use super::gauge::{Gauge, Gauges};
 use super::ledger::{self, Count, Ledger, Ledgers};
 use super::listeners::{Listeners, SINKS, STATISTICS, TRACE};
 use super::place_filter::PlaceFilter;
+use super::provenance::{self, Provenance};
 use super::regions::Regions;
 use super::warnings::Warnings;
 use crate::clock;
@@ -39,6 +40,7 @@ pub(crate) struct Recorder {
     pub(crate) outlets: Outlets,
     pub(crate) warnings: Warnings,
     pub(crate) destinations: Destinations,
+    pub(crate) provenance: Provenance,
     pub(crate) gap: Gap,
     pub(crate) run: PerProcess<Run>,
 }
@@ -54,6 +56,7 @@ pub(crate) struct Run {
     /// Held while the run is being closed, so that the process does not end in the middle.
     pub(crate) closing: parking_lot::ReentrantMutex<()>,
     start_ns: u64,
+    date: Option<String>,
     taken: Mutex<Taken>,
     frames: OnceCell<Lane>,
 }
@@ -75,6 +78,7 @@ impl Run {
             is_closed: AtomicBool::new(false),
             closing: Default::default(),
             start_ns: clock::now_ns(),
+            date: provenance::date(),
             taken: Mutex::default(),
             frames: OnceCell::new(),
         }
@@ -244,6 +248,9 @@ impl Recorder {
             wall_ns: clock::now_ns().saturating_sub(run.start_ns),
             frames: run.ledgers.total(Count::Frames),
             memory: self.gauges.read(takes),
+            label: self.provenance.label.clone(),
+            date: run.date.clone(),
+            devices: self.provenance.devices(),
         }
     }
 }

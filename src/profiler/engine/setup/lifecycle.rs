@@ -13,6 +13,7 @@ use crate::profiler::engine::kernels::stage::StageChoice;
 use crate::profiler::engine::launch::listeners::{
     COUNTERS, Listeners, PLACES, SINKS, STATISTICS, TRACE,
 };
+use crate::profiler::engine::launch::provenance::Provenance;
 use crate::profiler::engine::launch::recorder::{Recorder, Run};
 use crate::profiler::engine::launch::warnings::Warnings;
 use crate::profiler::options::Options;
@@ -109,6 +110,7 @@ impl Engine {
             outlets: Outlets::new(&settings.sinks),
             warnings,
             destinations: settings.destinations,
+            provenance: Provenance::new(settings.label),
             gap: Default::default(),
             run: PerProcess::new(),
         }));

@@ -21,6 +21,7 @@ use crate::sink::files::{Destination, Destinations};
 use crate::sink::statistics::Format;
 
 const DEFAULT_BACKLOG: u64 = 250_000;
+const MAX_LABEL: usize = 4096;
 
 pub(super) struct Settings {
     pub(super) names: NameFilter,
@@ -31,6 +32,7 @@ pub(super) struct Settings {
     pub(super) counters: CounterSets,
     pub(super) keeps_statistics: bool,
     pub(super) prints_table: bool,
+    pub(super) label: Option<String>,
     pub(super) destinations: Destinations,
     pub(super) sinks: Vec<Arc<dyn Sink>>,
     pub(super) wants_tracy: bool,
@@ -82,6 +84,7 @@ impl Settings {
             counters: (check.text("COUNTERS", CounterSets::parse)).unwrap_or_default(),
             keeps_statistics: given.keep_statistics || stats.is_some(),
             prints_table: stats.is_some() && statistics.is_none(),
+            label: check.text("LABEL", label).flatten(),
             destinations: Destinations {
                 statistics,
                 trace: trace.flatten(),
@@ -155,6 +158,13 @@ fn stage(text: &str) -> Result<String, String> {
         );
     }
     Ok(text.to_owned())
+}
+
+fn label(text: &str) -> Result<Option<String>, String> {
+    if text.len() > MAX_LABEL {
+        return Err(format!("it is longer than {MAX_LABEL} bytes"));
+    }
+    Ok((!text.is_empty()).then(|| text.to_owned()))
 }
 
 fn switch(text: &str) -> Result<bool, String> {
