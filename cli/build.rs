@@ -7,7 +7,7 @@ fn main() {
     }
     for argument in [
         "-shared",
-        // The program may have a Tracy of its own, so the layer keeps its symbols to itself.
+        // The program may be written in Rust too, so the probe keeps its symbols to itself.
         "-Wl,--exclude-libs,ALL",
         "-Wl,-Bsymbolic",
         "-Wl,--export-dynamic-symbol=vkNegotiateLoaderLayerInterfaceVersion",

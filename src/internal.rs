@@ -2,6 +2,7 @@
 //! depend on an exact version of this crate.
 
 pub use crate::filter::NameFilter;
+pub use crate::process::speak_for;
 
 /// The layout of tables.
 pub mod table {

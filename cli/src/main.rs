@@ -9,6 +9,7 @@ mod record;
 mod report;
 mod run;
 mod statistics;
+mod tracy;
 
 use std::process::ExitCode;
 
@@ -28,6 +29,10 @@ enum Command {
     Report(report::Args),
     /// Say whether the new runs are slower than the old, and where
     Compare(compare::Args),
+    /// A helper that `record` starts. Its arguments are only there to be seen
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    Witness { arguments: Vec<std::ffi::OsString> },
 }
 
 fn main() -> ExitCode {
@@ -37,5 +42,7 @@ fn main() -> ExitCode {
         Command::Record(args) => record::main(*args),
         Command::Report(args) => report::main(args),
         Command::Compare(args) => compare::main(args),
+        #[cfg(target_os = "linux")]
+        Command::Witness { .. } => record::witness(),
     }
 }

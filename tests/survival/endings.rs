@@ -109,7 +109,7 @@ fn leaves_recent_outputs(trial: Trial) {
             (counted(&stats, "k"), &stats["complete"]),
             (300, &false.into())
         );
-        let trace = std::fs::read_to_string(run.dir().join("trace.json")).unwrap() + "]}";
+        let trace = std::fs::read_to_string(run.dir().join("trace.json")).unwrap();
         assert_eq!(traced(&serde_json::from_str(&trace).unwrap(), "k"), 300);
     }
 }

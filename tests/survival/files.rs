@@ -97,7 +97,7 @@ fn runs_on_with_a_warning(trial: Trial) {
     let run = run(trial.with_files(), "");
     assert_mentions(&run.stderr, "trace.json` is dropped");
     let stats = json(run.dir().join("stats.json"));
-    let trace = std::fs::read_to_string(run.dir().join("trace.json")).unwrap() + "]}";
+    let trace = std::fs::read_to_string(run.dir().join("trace.json")).unwrap();
     let in_trace = traced(&serde_json::from_str(&trace).unwrap(), "k");
     assert_eq!(counted(&stats, "k"), 20_000);
     assert_eq!(stats["not_in_trace"], 20_000 - in_trace);

@@ -245,3 +245,25 @@ fn timers_that_were_built_together_share_recordings_and_complete_by_mark() {
     assert_eq!(capture.gpu_tracks.len(), 1);
     assert!(capture.gpu_tracks[0].name.starts_with("Vulkan 0 queue 1"));
 }
+
+/// On an internally synchronised queue, another thread may submit between a submission and its mark.
+#[test]
+fn a_mark_does_not_cover_what_another_thread_has_submitted_since() {
+    quiet(validated().without_server().run(|| {
+        let rig = Rig::new();
+        let timer = rig.timer();
+        let [own, other] = ["own", "other"].map(|name| rig.record(&timer, &[name]));
+        rig.submit(&own);
+        // The driver is slow to start it: it is enqueued only below.
+        // SAFETY: the command buffer is not pending.
+        let submit = || unsafe { other.recording.submit(|| Ok::<_, ()>(())) };
+        std::thread::scope(|scope| scope.spawn(submit).join().unwrap().unwrap());
+        let mark = timer.mark();
+        rig.wait();
+        // SAFETY: this thread's submission has finished.
+        unsafe { timer.completed(mark) };
+        rig.enqueue(&[other.buffer]).unwrap();
+        rig.complete(&other);
+        rig.expect(&timer, 2, 0);
+    }));
+}

@@ -43,6 +43,37 @@ fn a_small_pool_is_reused_many_times() {
 }
 
 #[test]
+fn no_reset_lies_between_the_dispatches_of_a_command_buffer() {
+    quiet(validated().without_server().run(|| {
+        let rig = Rig::new();
+        let timer = rig.timer();
+        for dispatches in [300, 10, 300] {
+            let before = spy::TIMESTAMPS.load(Relaxed);
+            let commands = rig.record(&timer, &vec!["step"; dispatches]);
+            assert_eq!(*spy::LAST_RESET.lock().unwrap(), Some(before));
+            rig.submit(&commands);
+            rig.complete(&commands);
+        }
+        rig.expect(&timer, 610, 0);
+    }));
+}
+
+#[test]
+fn where_the_host_may_reset_queries_the_device_never_does() {
+    quiet(validated().without_server().run(|| {
+        let rig = Rig::new();
+        let timer = rig.build(rig.builder().host_query_reset(true));
+        let commands = rig.record(&timer, &["step"; 40]);
+        for _ in 0..3 {
+            rig.submit(&commands);
+            rig.complete(&commands);
+        }
+        assert_eq!(*spy::LAST_RESET.lock().unwrap(), None);
+        rig.expect(&timer, 120, 0);
+    }));
+}
+
+#[test]
 fn recordings_dropped_in_flight_are_collected_with_a_later_one() {
     quiet(validated().without_server().run(|| {
         let rig = Rig::new();
@@ -66,7 +97,8 @@ fn a_hundred_thousand_uncollected_dispatches_are_recorded_or_counted() {
             let body = |commands| empty_steps(&rig, rig.steps(commands, &["step"; 8]), 1000 - 8);
             rig.submit(&rig.record_into(&timer, rig.allocate(), Usage::empty(), body));
         }
-        assert_eq!((rig.executed(), spy::POOLS.load(Relaxed)), (800, 64));
+        // The limit takes 64 pools, and the queries that were reset ahead of need two more.
+        assert_eq!((rig.executed(), spy::POOLS.load(Relaxed)), (800, 66));
         // Each takes 63 blocks of 16 from the 4,096, which leaves one block for the 66th.
         let report = rig.expect(&timer, 65_016, 100_000 - 65_016);
         assert_eq!(report.lost_to(Loss::Capacity), report.lost());

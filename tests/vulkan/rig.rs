@@ -64,7 +64,9 @@ impl Rig {
         let physical = instance.enumerate_physical_devices()?[0];
         let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
         let features = vk::PhysicalDeviceFeatures::default().pipeline_statistics_query(extras);
-        let mut v12 = vk::PhysicalDeviceVulkan12Features::default().timeline_semaphore(true);
+        let mut v12 = vk::PhysicalDeviceVulkan12Features::default()
+            .timeline_semaphore(true)
+            .host_query_reset(true);
         let extension = extras.then_some(ash::ext::calibrated_timestamps::NAME.as_ptr());
         let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)

@@ -2,12 +2,14 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::{Mutex, OnceLock};
 
 use ash::vk;
 
 pub static TIMESTAMPS: AtomicU32 = AtomicU32::new(0);
+/// How many timestamps had been recorded before the latest reset in a command buffer, if there was one.
+pub static LAST_RESET: Mutex<Option<u32>> = Mutex::new(None);
 pub static POOLS: AtomicU32 = AtomicU32::new(0);
 pub static WAITS: AtomicU32 = AtomicU32::new(0);
 /// The width of the timestamp counter that the timer is shown.
@@ -45,6 +47,7 @@ pub fn wrap(
         };
         let of_device = |name: &CStr| match name.to_bytes() {
             b"vkCmdWriteTimestamp" => write_timestamp as *const c_void,
+            b"vkCmdResetQueryPool" => reset as *const c_void,
             b"vkCreateQueryPool" => create_pool as *const c_void,
             b"vkGetQueryPoolResults" => results as *const c_void,
             b"vkQueueWaitIdle" => wait_idle as *const c_void,
@@ -104,6 +107,17 @@ unsafe extern "system" fn write_timestamp(
     TIMESTAMPS.fetch_add(1, Relaxed);
     // SAFETY: the arguments are passed on.
     unsafe { (real().cmd_write_timestamp)(commands, stage, pool, query) }
+}
+
+unsafe extern "system" fn reset(
+    commands: vk::CommandBuffer,
+    pool: vk::QueryPool,
+    first: u32,
+    count: u32,
+) {
+    *LAST_RESET.lock().unwrap() = Some(TIMESTAMPS.load(Relaxed));
+    // SAFETY: the arguments are passed on.
+    unsafe { (real().cmd_reset_query_pool)(commands, pool, first, count) }
 }
 
 unsafe extern "system" fn create_pool(

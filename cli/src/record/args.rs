@@ -41,7 +41,7 @@ pub struct Args {
     pub(super) profiling: Profiling,
 }
 
-fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
     let number = text.trim().trim_end_matches(['s', 'S']).trim_end().parse();
     let seconds = number
         .ok()

@@ -1,24 +1,37 @@
 //! One recording, from its private directory to its last word.
 
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
-use std::path::PathBuf;
-use std::process::{Command, ExitCode, ExitStatus};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{ExitCode, ExitStatus};
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use kernelscope::device::vulkan::ash;
-use kernelscope_vulkan_layer::{Exchange, Mark, Settings};
+use itertools::Itertools;
+use kernelscope::{Options, Profiler};
+use kernelscope_probe::{Directory, Mark, Settings};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tracy_client::Client;
 
 use super::args::Args;
-use super::plan::plan;
-use super::program::{Program, end_as};
-use super::results::Target;
+use super::feed::Target;
+use super::injection::Injection;
+use super::intake::Intake;
+use super::plan::{Plan, plan};
+use super::program::{Program, end_as, survive_file_limit};
+use super::results::{Destination, Results, print_table};
+use super::vulkan::{self, Executables};
 use crate::output::complain;
+use crate::profiling::explain;
 
-const LAYER_FILE: &str = "libkernelscope_layer";
-const UPDATE_EVERY: Duration = Duration::from_millis(500);
-/// Statistics that take long to merge are merged less often, in at most one part in this many.
-const UPDATE_DUTY: u32 = 20;
+/// How often the rings are looked at while they are empty.
+const TICK: Duration = Duration::from_millis(10);
+/// How long a process is held for the profiler to be set up, beside any wait for a viewer.
+const START_LIMIT: Duration = Duration::from_secs(10);
+/// How long the program's other processes are followed once it has ended. They often end just after it.
+const LAST_CALL: Duration = Duration::from_secs(1);
 
 /// The program could not be started.
 #[derive(Debug)]
@@ -34,103 +47,136 @@ impl std::fmt::Display for NotStarted {
 pub fn main(args: Args) -> ExitCode {
     let failure = |status: u8, error: anyhow::Error| {
         complain(&format!("{error:#}"));
-        ExitCode::from(status)
+        ExitStatus::from_raw(i32::from(status) << 8)
     };
-    let (settings, target) = match plan(&args) {
-        Ok(planned) => planned,
-        Err(error) => return failure(2, error),
-    };
-    match record(&args, &settings, target) {
-        Ok(status) => end_as(status),
-        Err(error) if !error.is::<NotStarted>() => failure(125, error),
-        Err(error) => match error.downcast_ref().map(std::io::Error::kind) {
+    survive_file_limit();
+    let status = match plan(&args).map(|plan| record(&args, plan)) {
+        Err(error) => failure(2, error),
+        Ok(Ok(status)) => status,
+        Ok(Err(error)) if !error.is::<NotStarted>() => failure(125, error),
+        Ok(Err(error)) => match error.downcast_ref().map(std::io::Error::kind) {
             Some(ErrorKind::NotFound) => failure(127, error),
             _ => failure(126, error),
         },
-    }
+    };
+    crate::tracy::shut_down(true, move || end_as(status));
+    ExitCode::from(end_as(status))
 }
 
-fn record(args: &Args, settings: &Settings, mut target: Target) -> Result<ExitStatus> {
-    let layer = find_layer()?;
-    let dir = tempfile::Builder::new()
-        .prefix("kernelscope-record-")
-        .permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700))
-        .tempdir()
-        .context("cannot make a temporary directory")?;
-    let path = dir.path();
-    ensure!(
-        !path.to_string_lossy().contains(':'),
-        "the Vulkan loader cannot take {path:?}, which has a colon; TMPDIR moves it"
-    );
-    let exchange = Exchange::create(path, &layer, settings)
-        .with_context(|| format!("cannot set up the layer in {path:?}"))?;
-    let parts = exchange.statistics();
+fn record(args: &Args, plan: Plan) -> Result<ExitStatus> {
+    let mut injection = Injection::new(&Settings {
+        start_limit: plan.wait.saturating_add(START_LIMIT),
+        counts_invocations: plan.counts_invocations,
+    })?;
+    let (directory, destination) = (injection.directory.clone(), Destination::of(plan.stats));
 
-    let mut command = Command::new(&args.command[0]);
-    command.args(&args.command[1..]).envs(exchange.variables());
-    let name = args.command[0].to_string_lossy();
-    let mut program = Program::start(command).context(NotStarted(name.into()))?;
-    let mut due = Instant::now();
-    let status = loop {
-        let now = Instant::now();
-        if now >= due {
-            target.update(&parts);
-            due = now + UPDATE_EVERY.max(now.elapsed() * UPDATE_DUTY);
-        }
-        if let Some(status) = program.wait(due.saturating_duration_since(Instant::now()))? {
-            break status;
-        }
-    };
+    // The program comes first, so that it inherits nothing of the profiler's, and so that no output is
+    // replaced if it cannot be run. Its probes wait until the directory is ready.
+    let name = Path::new(&args.command[0]);
+    let started = Program::start(&args.command, std::mem::take(&mut injection.variables));
+    let mut program = started.context(NotStarted(name.display().to_string()))?;
+    allow_many_rings();
+    let short_name = name.file_name().unwrap_or_default().to_string_lossy();
+    kernelscope::internal::speak_for(&short_name, program.id());
 
-    if let Err(error) = target.finish(&parts, exchange.has(Mark::Dispatch)) {
-        complain(&format!("{error:#}"));
-    }
-    if let Err(error) = explain_gaps(args, &exchange) {
-        // A program that has failed keeps its own status.
-        ensure!(!status.success(), error);
-        complain(&format!("{error:#}"));
+    let profiler = start_profiler(plan.options.clone().tracy(args.tracy), plan.trace.as_deref())?;
+    let delay = args.delay.unwrap_or_default();
+    let window = delay..delay.saturating_add(args.duration.unwrap_or(Duration::MAX));
+    let (target, executables) = (Rc::new(Target::new(profiler, directory.clone(), window)), Rc::new(plan.executables));
+    let mut results = Results::new(target.clone(), destination, plan.options);
+    await_viewer(&target.profiler, &mut program, plan.wait);
+    directory.set_ready();
+
+    let intake = Intake::new(target.clone(), executables.clone());
+    let (status, survivors) = follow(&mut program, intake, &mut results);
+    directory.notes().for_each(|note| target.profiler.warn(note));
+    let table = results.finish(status.signal().is_none() && !survivors.have_launched);
+    let (has_launches, gaps) = (directory.has(Mark::Launch), explain_gaps(&directory, &executables));
+
+    // Standard error may block, so by now a signal must be able to end `record` and leave nothing behind.
+    drop((injection, program));
+    table.filter(|_| has_launches).inspect(print_table);
+    survivors.complain();
+    match gaps {
+        Ok(gaps) => gaps.iter().for_each(|gap| complain(gap)),
+        Err(error) => {
+            // A program that has failed keeps its own status.
+            ensure!(!status.success(), error);
+            complain(&format!("{error:#}"));
+        }
     }
     Ok(status)
 }
 
-fn find_layer() -> Result<PathBuf> {
-    let command = std::env::current_exe().context("cannot find the layer's file")?;
-    let layer = command.with_file_name(LAYER_FILE);
-    ensure!(
-        layer.is_file(),
-        "the Vulkan layer {layer:?} is missing: it belongs beside the command, where `cargo install` \
-         and `cargo build -p kernelscope-cli` put it"
-    );
-    Ok(layer)
+/// Each process that is being read takes a descriptor.
+fn allow_many_rings() {
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+}
+
+/// The program runs already, so a trace that has become unwritable costs only that file.
+fn start_profiler(options: Options, trace: Option<&Path>) -> Result<Profiler> {
+    let with_trace = trace.into_iter().fold(options.clone(), Options::trace);
+    let started = Profiler::new(with_trace).inspect_err(|error| complain(&explain(error)));
+    Ok(started.or_else(|_| Profiler::new(options))?)
+}
+
+/// The library's own wait would keep the program's signals from it.
+fn await_viewer(profiler: &Profiler, program: &mut Program, limit: Duration) {
+    let start = Instant::now();
+    while !limit.is_zero() && !Client::is_connected() && program.wait(TICK).is_none() {
+        if start.elapsed() > limit {
+            let waited = limit.as_secs_f64();
+            return profiler.warn(format_args!("no Tracy viewer connected within {waited} s; going on"));
+        }
+    }
+}
+
+/// The processes that were still running when the recording ended.
+struct Survivors {
+    names: BTreeMap<u32, String>,
+    have_launched: bool,
+}
+
+impl Survivors {
+    fn complain(&self) {
+        let named = |(pid, name)| format!("{name} (process {pid})");
+        if !self.names.is_empty() {
+            complain(&format!(
+                "the program has ended, so these are no longer recorded, although they still run: {}",
+                self.names.iter().map(named).format(", ")
+            ));
+        }
+    }
+}
+
+/// Reads the rings until the program has ended, and its other processes have had a moment to do so.
+fn follow(program: &mut Program, mut intake: Intake, results: &mut Results) -> (ExitStatus, Survivors) {
+    let (mut is_behind, mut ended_at) = (false, None);
+    loop {
+        let status = program.wait(if is_behind { Duration::ZERO } else { TICK });
+        // They are listed first, so that a process which ends now has its ring admitted below.
+        let orphans = status.map(|_| program.orphans());
+        intake.admit(|pid, name| results.target_of(pid, name));
+        is_behind = intake.read();
+        results.update();
+        if let Some((status, orphans)) = status.zip(orphans) {
+            let survivors = Survivors {
+                have_launched: intake.living().next().is_some(),
+                names: orphans.into_iter().chain(intake.living()).collect(),
+            };
+            if survivors.names.is_empty() || ended_at.get_or_insert_with(Instant::now).elapsed() > LAST_CALL {
+                intake.finish();
+                return (status, survivors);
+            }
+        }
+    }
 }
 
 /// Says why the results are empty, or lack names. A missing loader is an error.
-fn explain_gaps(args: &Args, exchange: &Exchange) -> Result<()> {
-    let causes = if exchange.has(Mark::Dispatch) {
-        let files = args.executables.iter().enumerate();
-        for (_, path) in files.filter(|&(index, _)| !exchange.has(Mark::Match(index))) {
-            complain(&format!(
-                "--executable {}: the program dispatched none of its code",
-                path.display()
-            ));
-        }
-        return Ok(());
-    } else if exchange.has(Mark::Device) {
-        "the program made a Vulkan device, but submitted no compute work. It may only draw, or its \
-         model may have stayed on the CPU"
-    } else if exchange.has(Mark::Instance) {
-        "the program started Vulkan, but made no device. There may be no driver (`vulkaninfo \
-         --summary` lists them), or none that it accepts: some programs pass over software drivers"
-    } else {
-        // A program may bring a loader of its own, so the lack of one shows only now.
-        // SAFETY: the system's loader is as safe to load here as it is in the program.
-        unsafe { ash::Entry::load() }.context(
-            "no dispatch was seen, and the Vulkan loader is missing (on Debian, it is libvulkan1)",
-        )?;
-        "the layer was never loaded. The program may not use Vulkan, or only when asked to; there \
-         may be no driver; the program may clear its environment, or be setuid, 32-bit or in a \
-         container; or its Vulkan loader may be too old for VK_ADD_LAYER_PATH"
-    };
-    complain(&format!("no dispatch was seen: {causes}"));
-    Ok(())
+fn explain_gaps(directory: &Directory, executables: &Executables) -> Result<Vec<String>> {
+    Ok(match directory.has(Mark::Launch) {
+        true => executables.complaints().collect(),
+        false => vec![format!("no dispatch was seen: {}", vulkan::why_nothing(directory)?)],
+    })
 }

@@ -1,55 +1,64 @@
-//! Checks the command line, and turns it into settings that hold in any working directory.
+//! Checks the command line, and turns it into what a recording needs.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use itertools::Itertools;
-use kernelscope::{Counter, Profiler};
-use kernelscope_vulkan_layer::{Catalogue, Settings};
+use kernelscope::{Counter, Options, Profiler};
 
-use super::args::Args;
-use super::results::Target;
+use super::args::{Args, parse_seconds};
+use super::vulkan::Executables;
 use crate::files::{check_writable, expand_home, is_same_file};
 use crate::output::complain;
 use crate::profiling::{explain, flag};
 
+/// A recording that can begin.
+pub struct Plan {
+    /// The profiler's options, without those that have a field here. Tracy is off in them.
+    pub options: Options,
+    /// The file for the statistics, which may hold `%p`. Without one, they go to a table.
+    pub stats: Option<PathBuf>,
+    pub trace: Option<PathBuf>,
+    /// How long to wait for a Tracy viewer.
+    pub wait: Duration,
+    pub counts_invocations: bool,
+    pub executables: Executables,
+}
+
 /// Writes nothing.
-pub fn plan(args: &Args) -> Result<(Settings, Target)> {
+pub fn plan(args: &Args) -> Result<Plan> {
     ensure!(
         args.frames.is_none(),
         "--frames: nothing marks the frames of a recorded program; --delay and --duration count \
          seconds from its first dispatch"
     );
-    let mut options = args.profiling.values()?;
     ensure!(
         args.tracy || args.profiling.wait.is_none(),
         "--wait is for a Tracy viewer, so it needs --tracy"
     );
-    if !args.tracy {
-        options.remove("wait");
-    }
-    check_options(args, &mut options)?;
-    make_absolute(&mut options)?;
-    check_outputs(args, &options)?;
-    Catalogue::open(&args.executables).map_err(|error| anyhow!(error))?;
+    let mut values = args.profiling.values()?;
+    check_options(args, &mut values)?;
+    let counts_invocations = check_counters(values.get("counters"))?;
 
-    let target = Target::of(options.get("stats").map(Path::new));
-    if !matches!(target, Target::Separate) {
-        options.remove("stats");
-    }
-    let executables = args.executables.iter().map(|path| absolute(path));
-    let settings = Settings {
-        options: (options.into_iter())
-            .map(|(name, value)| (name.to_owned(), value))
-            .collect(),
-        tracy: args.tracy,
-        executables: executables.map_ok(Into::into).try_collect()?,
-        delay: args.delay.unwrap_or_default(),
-        duration: args.duration,
-    };
-    Ok((settings, target))
+    let mut path = |name| values.remove(name).map(|path| expand_home(path.as_ref()));
+    let stats = path("stats").filter(|path| path.to_string_lossy().trim() != "-");
+    let trace = path("trace");
+    check_outputs(args, [("stats", &stats), ("trace", &trace)])?;
+
+    // The library has checked the text, so one that fails here is too long to represent.
+    let seconds = |text: OsString| parse_seconds(&text.to_string_lossy()).unwrap_or(Duration::MAX);
+    let wait = values.remove("wait").filter(|_| args.tracy).map(seconds);
+    let options = Options::new().keep_statistics().tracy(false);
+    Ok(Plan {
+        options: (values.iter()).fold(options, |all, (name, value)| all.set(name, value)),
+        stats,
+        trace,
+        wait: wait.unwrap_or_default(),
+        counts_invocations,
+        executables: Executables::open(&args.executables)?,
+    })
 }
 
 fn check_options(args: &Args, values: &mut BTreeMap<&str, OsString>) -> Result<()> {
@@ -62,46 +71,30 @@ fn check_options(args: &Args, values: &mut BTreeMap<&str, OsString>) -> Result<(
         }
         complain(&warning);
     }
-    let sets = values.get("counters").cloned().unwrap_or_default();
+    Ok(())
+}
+
+/// Says whether `sets` ask for the one counter that there is.
+fn check_counters(sets: Option<&OsString>) -> Result<bool> {
+    let sets = sets.cloned().unwrap_or_default();
     let sets = sets.to_string_lossy().to_lowercase();
-    let mut names =
-        (sets.split([',', ';'])).filter_map(|item| Some(item.rsplit('=').next()?.trim()));
-    if let Some(refused) = names.find(|&name| !["", Counter::Invocations.name()].contains(&name)) {
+    let names = (sets.split([',', ';'])).filter_map(|item| Some(item.rsplit('=').next()?.trim()));
+    let mut names = names.filter(|name| !name.is_empty());
+    if let Some(refused) = names.clone().find(|&it| it != Counter::Invocations.name()) {
         let flag = flag("counters");
         bail!("{flag}: `{refused}` is not available on Vulkan, which has only `invocations`");
     }
-    Ok(())
-}
-
-fn absolute(path: &Path) -> Result<PathBuf> {
-    std::path::absolute(expand_home(path)).with_context(|| format!("{path:?} is not a path"))
-}
-
-fn make_absolute(options: &mut BTreeMap<&str, OsString>) -> Result<()> {
-    for (&name, value) in options {
-        *value = match name {
-            "stats" if value.to_string_lossy().trim() == "-" => "-".into(),
-            "stats" | "trace" | "cache_dir" => absolute(value.as_ref())?.into(),
-            "source_dir" => {
-                let dirs = std::env::split_paths(value).filter(|dir| dir != Path::new(""));
-                let dirs: Vec<_> = dirs.map(|dir| absolute(&dir)).try_collect()?;
-                std::env::join_paths(dirs).context(flag(name))?
-            }
-            _ => continue,
-        };
-    }
-    Ok(())
+    Ok(names.next().is_some())
 }
 
 /// Refuses an output that cannot be written, or that would replace an input or the other output.
-fn check_outputs(args: &Args, options: &BTreeMap<&str, OsString>) -> Result<()> {
+fn check_outputs(args: &Args, outputs: [(&str, &Option<PathBuf>); 2]) -> Result<()> {
     let mut taken = Vec::from_iter(args.executables.iter().map(PathBuf::as_path));
-    taken.push(args.command[0].as_ref());
-    for name in ["stats", "trace"] {
-        let Some(path) = options.get(name).filter(|&path| path != "-") else {
+    taken.push(Path::new(&args.command[0]));
+    for (name, path) in outputs {
+        let (Some(path), flag) = (path, flag(name)) else {
             continue;
         };
-        let (path, flag) = (Path::new(path), flag(name));
         if let Some(other) = taken.iter().find(|other| is_same_file(path, other)) {
             bail!("{flag}: {path:?} would replace {other:?}");
         }

@@ -1,124 +1,134 @@
-//! Merges the statistics of the program's processes, and puts them where they were asked for.
+//! The statistics of a job, and where they go.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::collections::BTreeMap;
+use std::io::{self, BufWriter};
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use kernelscope::internal::statistics::Format;
 use kernelscope::sink::Statistics;
+use kernelscope::{Options, Profiler};
 
+use super::feed::Target;
+use super::statistics_file::StatisticsFile;
 use crate::output::{complain, style_for};
 use crate::report;
-use crate::statistics::{self, files_at};
 
-/// Where the statistics go.
-pub enum Target {
+const UPDATE_EVERY: Duration = Duration::from_secs(1);
+/// Statistics that take long to write are written less often, in at most one part in this many.
+const UPDATE_DUTY: u32 = 20;
+
+/// What `--stats` asks for.
+pub enum Destination {
     Table,
-    File(MergedFile),
-    /// Each process writes a file of its own, as the library does.
-    Separate,
+    File(StatisticsFile),
+    /// A path with `%p`, which gives each process a file of its own.
+    Pattern(String),
 }
 
-pub struct MergedFile {
-    path: PathBuf,
-    /// The file as it was last seen. A program that links kernelscope may write the same one.
-    stamp: Option<(u64, SystemTime)>,
+impl Destination {
+    /// Call it before the program starts, which may write the same file.
+    pub fn of(path: Option<PathBuf>) -> Self {
+        let Some(path) = path else { return Self::Table };
+        match path.to_str().filter(|path| path.contains("%p")) {
+            Some(pattern) => Self::Pattern(pattern.to_owned()),
+            None => Self::File(StatisticsFile::new(path)),
+        }
+    }
 }
 
-impl Target {
-    pub fn of(stats: Option<&Path>) -> Self {
-        let Some(path) = stats.filter(|&path| path != "-") else {
-            return Self::Table;
+/// The statistics of one process, which has a profiler for them alone.
+struct Share {
+    target: Rc<Target>,
+    program: String,
+    file: StatisticsFile,
+}
+
+impl Share {
+    fn statistics(&self, pid: u32, is_complete: bool) -> Statistics {
+        let mut statistics = snapshot(&self.target, is_complete);
+        (statistics.header.program, statistics.header.pid) = (self.program.clone(), pid);
+        statistics
+    }
+}
+
+fn snapshot(target: &Target, is_complete: bool) -> Statistics {
+    let mut statistics = target.profiler.statistics();
+    statistics.header.complete = is_complete;
+    statistics
+}
+
+pub struct Results {
+    job: Rc<Target>,
+    destination: Destination,
+    /// The options of a process's own profiler.
+    options: Options,
+    shares: BTreeMap<u32, Share>,
+    due: Instant,
+}
+
+impl Results {
+    /// Replaces an earlier run's file at once.
+    pub fn new(job: Rc<Target>, destination: Destination, options: Options) -> Self {
+        let (shares, due) = (BTreeMap::new(), Instant::now());
+        let mut results = Self { job, destination, options, shares, due };
+        results.update();
+        results
+    }
+
+    /// The profiler for a process's own file, if it is to have one. A process keeps it across an `exec`.
+    pub fn target_of(&mut self, pid: u32, program: &str) -> Option<Rc<Target>> {
+        let Destination::Pattern(pattern) = &self.destination else {
+            return None;
         };
-        let is_json = (path.extension()).is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
-        if !is_json || path.to_string_lossy().contains("%p") {
-            return Self::Separate;
+        if !self.shares.contains_key(&pid) {
+            let share = Share {
+                target: self.job.with_profiler(Profiler::new(self.options.clone()).ok()?),
+                program: program.to_owned(),
+                file: StatisticsFile::new(pattern.replace("%p", &pid.to_string()).into()),
+            };
+            self.shares.insert(pid, share);
         }
-        let (path, stamp) = (path.to_owned(), stamp(path));
-        Self::File(MergedFile { path, stamp })
+        Some(self.shares[&pid].target.clone())
     }
 
-    /// Brings a file up to date while the program runs. What goes wrong is told at the end.
-    pub fn update(&mut self, parts: &Path) {
-        if let Self::File(file) = self
-            && let Ok(mut run) = merged(parts)
-        {
-            run.header.complete = false;
-            let _ = file.replace(&run);
+    /// Keeps the files current while the program runs.
+    pub fn update(&mut self) {
+        let start = Instant::now();
+        if start < self.due {
+            return;
         }
+        if let Destination::File(file) = &mut self.destination {
+            file.update(&snapshot(&self.job, false));
+        }
+        for (&pid, share) in &mut self.shares {
+            // Only a process that is still being read holds another reference.
+            let has_ended = Rc::strong_count(&share.target) == 1;
+            share.file.update(&share.statistics(pid, has_ended));
+        }
+        self.due = start + UPDATE_EVERY.max(start.elapsed() * UPDATE_DUTY);
     }
 
-    pub fn finish(self, parts: &Path, has_dispatches: bool) -> Result<()> {
-        let run = merged(parts)?;
-        let is_delivered = match self {
-            Self::Table => false,
-            Self::File(mut file) => (file.finish(&run))
-                .with_context(|| format!("cannot write {:?}", file.path))
-                .inspect_err(|error| complain(&format!("{error:#}")))
-                .is_ok(),
-            Self::Separate => true,
+    /// Completes the outputs. Gives the statistics back if they are to be shown as a table, which is
+    /// also so if a file has failed.
+    pub fn finish(self, is_complete: bool) -> Option<Statistics> {
+        self.job.profiler.finish();
+        let statistics = snapshot(&self.job, is_complete);
+        let written = match &self.destination {
+            Destination::Table => return Some(statistics),
+            Destination::File(file) => vec![file.finish(&statistics)],
+            Destination::Pattern(_) => (self.shares.iter())
+                .map(|(&pid, share)| share.file.finish(&share.statistics(pid, is_complete)))
+                .collect(),
         };
-        if has_dispatches && !is_delivered {
-            let style = style_for(&io::stderr());
-            // There is nowhere left to report a failure to report.
-            let _ = report::print(&run, style, &mut BufWriter::new(io::stderr()));
-        }
-        Ok(())
+        let errors = written.into_iter().filter_map(Result::err);
+        let failures = errors.inspect(|error| complain(&format!("{error:#}"))).count();
+        (failures > 0).then_some(statistics)
     }
 }
 
-fn merged(parts: &Path) -> Result<Statistics> {
-    // A process makes its file just before it fills it, and may be killed in between.
-    let mut files = files_at(parts).unwrap_or_default();
-    files.retain(|file| file.metadata().is_ok_and(|file| file.len() > 0));
-    statistics::merged(&files)
-}
-
-/// `None` for anything but an ordinary file.
-fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
-    let file = path.metadata().ok().filter(fs::Metadata::is_file)?;
-    Some((file.ino(), file.modified().ok()?))
-}
-
-fn write(run: &Statistics, file: &File) -> io::Result<()> {
-    let mut out = BufWriter::new(file);
-    run.write(Format::Json, &mut out)?;
-    out.flush()
-}
-
-impl MergedFile {
-    fn check_is_ours(&self) -> Result<()> {
-        let now = stamp(&self.path);
-        ensure!(
-            now.is_none() || now == self.stamp,
-            "the program has written it; --stats can name another file"
-        );
-        Ok(())
-    }
-
-    /// A reader sees all of the new content, or none.
-    fn replace(&mut self, run: &Statistics) -> Result<()> {
-        self.check_is_ours()?;
-        ensure!(self.path.is_file() || self.path.symlink_metadata().is_err());
-        // A link is followed, so that the rename does not replace it.
-        let path = self.path.canonicalize().unwrap_or(self.path.clone());
-        let kept = path.metadata().map(|file| file.permissions());
-        let draft = tempfile::Builder::new()
-            .permissions(kept.unwrap_or(Permissions::from_mode(0o666)))
-            .tempfile_in(path.parent().unwrap_or(&path))?;
-        write(run, draft.as_file())?;
-        draft.persist(path)?;
-        self.stamp = stamp(&self.path);
-        Ok(())
-    }
-
-    /// What cannot be renamed over, such as a pipe, is written in place.
-    fn finish(&mut self, run: &Statistics) -> Result<()> {
-        self.check_is_ours()?;
-        let replaced = self.replace(run);
-        replaced.or_else(|_| Ok(write(run, &File::create(&self.path)?)?))
-    }
+pub fn print_table(statistics: &Statistics) {
+    let style = style_for(&io::stderr());
+    // There is nowhere left to report a failure to report.
+    let _ = report::print(statistics, style, &mut BufWriter::new(io::stderr()));
 }

@@ -11,7 +11,6 @@ mod npy;
 mod outputs;
 mod select;
 mod tensor;
-mod tracy;
 
 use std::io::{Write, stdout};
 use std::process::ExitCode;
@@ -34,7 +33,7 @@ pub fn main(args: Args) -> ExitCode {
         eprintln!("kernelscope: {}", text.replace(is_hidden, "\u{fffd}"));
     }
     let status = outcome.map_or_else(|error| exit_status(&error), |()| 0);
-    tracy::shut_down(status);
+    crate::tracy::shut_down(status == 0, move || status);
     ExitCode::from(status)
 }
 

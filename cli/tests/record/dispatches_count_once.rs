@@ -1,8 +1,6 @@
 //! Each dispatch that the device runs is recorded or lost once, and the layer breaks no rule.
 
-use serde_json::json;
-
-use crate::rig::{BUILT, Recorded, VALIDATION, alone, number, record, shell, validated};
+use crate::rig::{Recorded, VALIDATION, alone, imitated, number, record, shell, validated};
 
 /// The program's own count is the reference.
 #[track_caller]
@@ -51,10 +49,14 @@ fn a_command_buffer_that_may_overlap_itself_but_does_not() {
 }
 
 #[test]
-fn a_command_buffer_that_overlaps_itself_loses_the_earlier_run() {
-    let recorded = record(validated(), "", "twice");
-    assert_eq!(recorded.executed(), 8);
-    recorded.expect(4, &[("resubmitted", 4)]);
+fn a_command_buffer_that_overlaps_itself() {
+    all_are_recorded("twice", 8);
+    all_are_recorded("frames 200", 1000);
+}
+
+#[test]
+fn a_secondary_that_is_executed_again_and_again() {
+    all_are_recorded("repeated-secondary", 3 * 240);
 }
 
 #[test]
@@ -81,25 +83,11 @@ fn many_instances_and_devices() {
 
 #[test]
 fn one_command_buffer_on_two_queues() {
-    for (flags, dispatches, queues) in [("", 30, 2), ("--queue 1", 20, 1)] {
-        let scenario = alone();
-        let layer = json!({"file_format_version": "1.1.0", "layer": {
-            "name": "VK_LAYER_TEST_two_queues", "type": "GLOBAL", "description": "",
-            "library_path": BUILT.join("libtwo_queues.so"),
-            "api_version": "1.3.0", "implementation_version": "1",
-            "functions": {
-                "vkGetInstanceProcAddr": "two_queues_instance_function",
-                "vkGetDeviceProcAddr": "two_queues_device_function",
-            },
-        }});
-        let dir = scenario.dir().to_owned();
-        std::fs::write(dir.join("layer.json"), layer.to_string()).unwrap();
-        let scenario = scenario.env("VK_LAYER_PATH", dir.join("layer.json"));
-        let scenario = scenario.env("VK_INSTANCE_LAYERS", "VK_LAYER_TEST_two_queues");
-        let recorded = record(scenario, flags, "queues");
+    for (flags, dispatches) in [("", 30), ("--queue 1", 20)] {
+        let recorded = record(imitated(), flags, "queues");
         assert_eq!(recorded.executed(), 30);
         recorded.expect(dispatches, &[]);
-        assert_eq!(recorded.list("queues").len(), queues);
+        assert_eq!(recorded.list("queues").len(), 2);
     }
 }
 

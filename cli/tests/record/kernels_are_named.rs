@@ -59,10 +59,6 @@ fn tracy_gets_a_zone_for_each_dispatch_with_its_embedded_source() {
     assert_eq!(zones.len(), 4);
     assert_eq!(capture.source_line(zones[0]), Some("void main() {"));
     assert!(capture.gpu_zones().all(|zone| zone.duration() > 0));
-    let [submission] = capture.zones_of("vkQueueSubmit")[..] else {
-        panic!("{:?}", capture.zones)
-    };
-    assert!(zones[0].start > submission.start);
 }
 
 #[test]

@@ -71,6 +71,17 @@ fn a_missing_loader_is_named() {
 }
 
 #[test]
+fn a_variable_that_makes_ncnn_bypass_the_loader_is_named() {
+    for variable in ["VK_ICD_FILENAMES", "VK_DRIVER_FILES"] {
+        let stderr = shell(alone().env(variable, "driver.json"), "", "true").stderr;
+        assert!(
+            stderr.contains(&format!("{variable} is set, and ncnn")),
+            "{stderr}"
+        );
+    }
+}
+
+#[test]
 fn a_run_without_dispatches_gives_the_likely_cause() {
     for (line, cause) in [
         ("exit 0", "may not use Vulkan"),

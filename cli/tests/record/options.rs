@@ -49,21 +49,6 @@ fn the_programs_own_query_of_statistics_comes_first() {
 }
 
 #[test]
-fn each_process_has_a_trace_of_its_own() {
-    let line = "cd / && vulkan-programs plain 1 && vulkan-programs plain 2";
-    let run = shell(alone(), "--trace trace.json", line);
-    let dispatches = |file: &std::path::Path| {
-        let text = json(file).to_string();
-        text.matches(r#""name":"count""#).count()
-    };
-    assert_eq!(dispatches(&run.dir().join("trace.json")), 1);
-    let mut traces = files_in(run.dir());
-    traces.retain(|file| file.extension().is_some_and(|ending| ending == "json"));
-    assert_eq!(traces.iter().map(|file| dispatches(file)).sum::<usize>(), 3);
-    assert!(run.stderr.contains("is an earlier process's"));
-}
-
-#[test]
 fn a_switch_or_a_misspelt_variable_gets_the_librarys_warning() {
     let scenario = alone().env("KERNELSCOPE_FILTR", "count");
     let run = record(scenario, "--trace 1", "plain 1").run;
@@ -73,7 +58,7 @@ fn a_switch_or_a_misspelt_variable_gets_the_librarys_warning() {
 }
 
 #[test]
-fn statistics_can_stay_apart_or_go_to_prometheus() {
+fn statistics_can_stay_apart() {
     let scenario = alone();
     let (home, line) = (scenario.dir().join("home"), "vulkan-programs plain 2");
     std::fs::create_dir(&home).unwrap();
@@ -82,11 +67,6 @@ fn statistics_can_stay_apart_or_go_to_prometheus() {
     let counts = files_in(&home).into_iter();
     let counts = counts.map(|file| json(file)["recorded"].clone());
     assert_eq!(Vec::from_iter(counts), [2, 2]);
-
-    let run = shell(alone(), "--stats stats.prom", line);
-    let text = std::fs::read_to_string(run.dir().join("stats.prom")).unwrap();
-    let is_count = |line: &str| line.contains("\"count\"") && line.ends_with(" 2");
-    assert!(text.lines().any(is_count), "{text}");
 }
 
 #[test]

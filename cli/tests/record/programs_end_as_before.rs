@@ -1,12 +1,11 @@
 //! The program's streams, signals and end are its own, and what was measured outlives it.
 
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Stdio};
+use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
 
 use testkit::Scenario;
 
-use crate::rig::{alone, command, files_in, record, shell, validated};
+use crate::rig::{alone, files_in, record, send, shell, started, validated};
 
 #[test]
 fn an_exit_collects_the_work_in_flight() {
@@ -38,12 +37,12 @@ fn an_exit_beside_a_thread_that_still_submits() {
 }
 
 #[test]
-fn a_device_may_be_used_and_destroyed_after_the_layers_exit() {
+fn a_device_may_be_used_and_destroyed_after_the_probes_exit() {
     // The validation layer itself cannot take a submission so late.
     for (scenario, times) in [(validated(), 0), (alone(), 1)] {
         let recorded = record(scenario, "--tracy", &format!("late-destructor {times}"));
         assert_eq!(recorded.executed(), 3 + 5 * times);
-        recorded.expect(3, &[]);
+        recorded.expect(3 + 5 * times, &[]);
     }
 }
 
@@ -72,47 +71,18 @@ fn with_a_file_for_the_statistics_the_output_is_the_programs_alone() {
     assert_eq!(run.stderr, "vulkan-programs: a complaint\n");
 }
 
-/// Starts a line of shell, and waits for its first line of output.
-fn started(scenario: &Scenario, line: &str) -> (Child, impl Iterator<Item = String> + use<>) {
-    let mut command = command(scenario.dir(), "");
-    // A test that was started in the background inherits an ignored SIGINT, which no shell can trap.
-    let heed_interrupts = || {
-        // SAFETY: this only restores a signal's default action.
-        unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
-        Ok(())
-    };
-    // SAFETY: `signal` may be called between a fork and an exec.
-    unsafe { command.pre_exec(heed_interrupts) };
-    let mut child = (command.args(["sh", "-c", line]))
-        .env("TMPDIR", scenario.dir())
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    let mut lines = lines.map(Result::unwrap);
-    assert_eq!(lines.next().unwrap(), "ready");
-    (child, lines)
-}
-
-fn send(child: &Child, signal: i32) {
-    // SAFETY: this takes no pointer, and the child has not been waited for.
-    assert_eq!(unsafe { libc::kill(child.id() as _, signal) }, 0);
-}
-
 #[test]
 fn input_and_signals_reach_the_program_and_nothing_is_left_behind() {
     let scenario = alone();
     let line = "trap 'echo user' USR1; trap 'exit 9' INT; vulkan-programs plain 1 >/dev/null; \
                 echo ready; read word; echo $word; while :; do sleep 0.05; done";
-    let (mut child, mut lines) = started(&scenario, line);
+    let (mut child, mut lines) = started(&scenario, "", line);
     assert_eq!(files_in(scenario.dir()).len(), 1);
     writeln!(child.stdin.take().unwrap(), "hello").unwrap();
     assert_eq!(lines.next().unwrap(), "hello");
-    send(&child, libc::SIGUSR1);
+    send(child.id() as _, libc::SIGUSR1);
     assert_eq!(lines.next().unwrap(), "user");
-    send(&child, libc::SIGINT);
+    send(child.id() as _, libc::SIGINT);
     assert_eq!(child.wait().unwrap().code(), Some(9));
     assert_eq!(files_in(scenario.dir()).len(), 0);
 }
@@ -121,9 +91,9 @@ fn input_and_signals_reach_the_program_and_nothing_is_left_behind() {
 fn a_signal_that_ends_record_ends_the_program() {
     for signal in [libc::SIGTERM, libc::SIGKILL] {
         let scenario = alone();
-        let (mut child, mut lines) = started(&scenario, "echo ready; read word; echo survived");
+        let (mut child, mut lines) = started(&scenario, "", "echo ready; read word; echo survived");
         let input = child.stdin.take();
-        send(&child, signal);
+        send(child.id() as _, signal);
         assert_eq!(child.wait().unwrap().signal(), Some(signal));
         drop(input);
         assert_eq!(lines.next(), None);
@@ -131,11 +101,13 @@ fn a_signal_that_ends_record_ends_the_program() {
 }
 
 #[test]
-fn no_socket_is_opened_without_tracy() {
-    let line = "vulkan-programs paced & until grep -qs kernelscope-vk /proc/$!/task/*/comm; do sleep 0.05; done; \
-                ls -l /proc/$!/fd /proc/$PPID/fd; kill $!";
+fn no_socket_is_opened_without_tracy_and_none_in_the_program() {
+    let line = "vulkan-programs paced & until grep -qs /rings/ /proc/$!/maps; do sleep 0.05; done; \
+                ls -l /proc/$!/fd; echo record; ls -l /proc/$PPID/fd; kill $!";
     for (flags, has_socket) in [("", false), ("--tracy", true)] {
         let stdout = shell(alone().env("KERNELSCOPE_TRACY", "on"), flags, line).stdout;
-        assert_eq!(stdout.contains("socket:"), has_socket, "{stdout}");
+        let (program, record) = stdout.split_once("\nrecord\n").unwrap();
+        assert!(!program.contains("socket:"), "{stdout}");
+        assert_eq!(record.contains("socket:"), has_socket, "{stdout}");
     }
 }

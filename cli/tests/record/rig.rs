@@ -1,7 +1,9 @@
 //! Builds the programs, and runs them under `record`.
 
+use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
 use serde_json::Value;
@@ -10,7 +12,7 @@ use testkit::{Run, Scenario};
 pub const KERNELSCOPE: &str = env!("CARGO_BIN_EXE_kernelscope");
 pub const VALIDATION: &str = "VK_LAYER_KHRONOS_validation";
 
-/// The directory with `vulkan-programs`, and with the layer that shows two queues.
+/// The directory with `vulkan-programs`, and with the imitating layer.
 pub static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("vulkan-programs");
     let output = Command::new(env!("CARGO"))
@@ -37,6 +39,23 @@ pub fn validated() -> Scenario {
         .env("VK_LAYER_ENABLES", synchronisation)
 }
 
+/// With the layer of `imitator.rs` beneath ours.
+pub fn imitated() -> Scenario {
+    let scenario = alone();
+    let layer = serde_json::json!({"file_format_version": "1.1.0", "layer": {
+        "name": "VK_LAYER_TEST_imitator", "type": "GLOBAL", "description": "",
+        "library_path": BUILT.join("libimitator.so"),
+        "api_version": "1.3.0", "implementation_version": "1",
+        "functions": {
+            "vkGetInstanceProcAddr": "imitator_instance_function",
+            "vkGetDeviceProcAddr": "imitator_device_function",
+        },
+    }});
+    let manifest = scenario.dir().join("layer.json");
+    std::fs::write(&manifest, layer.to_string()).unwrap();
+    (scenario.env("VK_LAYER_PATH", manifest)).env("VK_INSTANCE_LAYERS", "VK_LAYER_TEST_imitator")
+}
+
 /// `kernelscope record FLAGS --` in `dir`, with `vulkan-programs` on the path.
 pub fn command(dir: &Path, flags: &str) -> Command {
     let path = format!("{}:{}", BUILT.display(), std::env::var("PATH").unwrap());
@@ -60,6 +79,40 @@ pub fn record(scenario: Scenario, flags: &str, program: &str) -> Recorded {
     assert!(!run.stdout.contains("Validation"), "{}", run.stdout);
     assert!(!run.stderr.contains("panicked"), "{}", run.stderr);
     Recorded::of(run)
+}
+
+/// Starts a line of shell in a group of its own, and waits for its first line of output.
+pub fn started(
+    scenario: &Scenario,
+    flags: &str,
+    line: &str,
+) -> (Child, impl Iterator<Item = String> + use<>) {
+    let mut command = command(scenario.dir(), flags);
+    // A test that was started in the background inherits an ignored SIGINT, which no shell can trap.
+    let heed_interrupts = || {
+        // SAFETY: this only restores a signal's default action.
+        unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
+        Ok(())
+    };
+    // SAFETY: `signal` may be called between a fork and an exec.
+    unsafe { command.pre_exec(heed_interrupts) };
+    let mut child = (command.args(["sh", "-c", line]))
+        .env("TMPDIR", scenario.dir())
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    let mut lines = lines.map(Result::unwrap);
+    assert_eq!(lines.next().unwrap(), "ready");
+    (child, lines)
+}
+
+pub fn send(pid: i32, signal: i32) {
+    // SAFETY: this takes no pointer.
+    assert_eq!(unsafe { libc::kill(pid, signal) }, 0);
 }
 
 pub fn json(path: impl AsRef<Path>) -> Value {

@@ -45,6 +45,9 @@ pub struct Counts {
 }
 
 impl Reader {
+    /// This many calls of [`read`](Self::read) take all that was waiting before the first.
+    pub const READS_PER_LAP: u64 = MAX_CAPACITY as u64 / MAX_READ + 1;
+
     /// Takes the ring at `path` out of its directory.
     ///
     /// # Errors

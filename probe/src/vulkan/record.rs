@@ -12,6 +12,11 @@ pub enum Record<'a> {
     /// A device was made.
     #[serde(borrow)]
     Device(DeviceInfo<'a>),
+    /// A device was destroyed.
+    DeviceGone {
+        /// Its id.
+        device: u32,
+    },
     /// A pipeline or a shader object is about to get its first dispatch.
     Shader(ShaderInfo<'a>),
     /// A device's counter showed `ticks` at `at_ns`.
@@ -143,7 +148,8 @@ impl From<Untimed> for Lost {
 }
 
 impl Record<'_> {
-    pub(crate) fn launches(&self) -> u64 {
+    /// How many dispatches it accounts for.
+    pub fn launches(&self) -> u64 {
         let Self::Work(work) = self else { return 0 };
         let steps = work.steps.iter();
         steps

@@ -1,17 +1,20 @@
 //! The settings of a Vulkan timer, and the checks made when it is set up.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use ash::vk;
+use kernelscope_vulkan_queries::{Clock, Pools, Setup, cannot_time};
+use parking_lot::ReentrantMutex;
 
-use super::clock::Clock;
 use super::family::{Family, Member};
-use super::mirror;
-use super::queries::Queries;
 use super::timer::VulkanTimer;
 use crate::device::{DeviceApi, Timeline};
 use crate::live::Live;
 use crate::{Counter, Profiler, SetupError};
+
+const NO_CALIBRATION: &str = "neither VK_KHR_calibrated_timestamps nor VK_EXT_calibrated_timestamps is \
+                              enabled on the device: enable one, or pass `calibrated_timestamps(false)`";
 
 /// The settings of a [`VulkanTimer`].
 #[must_use = "a builder does nothing until it is built"]
@@ -25,6 +28,7 @@ pub struct VulkanTimerBuilder<'a> {
     device_ordinal: u32,
     queue: u32,
     calibrated_timestamps: bool,
+    host_query_reset: bool,
     pipeline_statistics: bool,
     max_pending: u32,
 }
@@ -48,6 +52,7 @@ impl VulkanTimer {
             device_ordinal: 0,
             queue: 0,
             calibrated_timestamps: false,
+            host_query_reset: false,
             pipeline_statistics: false,
             max_pending: 65_536,
         }
@@ -77,6 +82,13 @@ impl VulkanTimerBuilder<'_> {
     /// device time domain. The timer then reads the device's clock, and places zones exactly.
     pub fn calibrated_timestamps(mut self, enabled: bool) -> Self {
         self.calibrated_timestamps = enabled;
+        self
+    }
+
+    /// Says that the device has Vulkan 1.2's `hostQueryReset` feature enabled. The timer then resets its
+    /// queries on the host, at each submission, and adds no reset to a command buffer.
+    pub fn host_query_reset(mut self, enabled: bool) -> Self {
+        self.host_query_reset = enabled;
         self
     }
 
@@ -110,7 +122,7 @@ impl VulkanTimerBuilder<'_> {
     /// The device must live until [`VulkanTimer::destroy`], or else until the last use of the timer
     /// and its recordings.
     pub unsafe fn build(self, profiler: &Profiler) -> Result<VulkanTimer, SetupError> {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the handles belong together, and the device outlives the timer's use.
         let family = Live::try_new(|| unsafe { self.open(profiler, &[]) })?;
         Ok(VulkanTimer::new(&family, 0))
     }
@@ -133,12 +145,15 @@ impl VulkanTimerBuilder<'_> {
         profiler: &Profiler,
         others: &[vk::Queue],
     ) -> Result<Vec<VulkanTimer>, SetupError> {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the handles belong together, and the device outlives the timers' use.
         let family = Live::try_new(|| unsafe { self.open(profiler, others) })?;
         let timers = (0..=others.len()).map(|queue| VulkanTimer::new(&family, queue));
         Ok(timers.collect())
     }
 
+    /// # Safety
+    ///
+    /// As for [`build`](Self::build).
     unsafe fn open(
         self,
         profiler: &Profiler,
@@ -146,10 +161,9 @@ impl VulkanTimerBuilder<'_> {
     ) -> Result<Arc<Family>, SetupError> {
         let (instance, physical) = (self.instance, self.physical_device);
         // SAFETY: the physical device belongs to the instance.
-        let (properties, memory, families, extensions) = unsafe {
+        let (properties, families, extensions) = unsafe {
             (
                 instance.get_physical_device_properties(physical),
-                instance.get_physical_device_memory_properties(physical),
                 instance.get_physical_device_queue_family_properties(physical),
                 instance.enumerate_device_extension_properties(physical),
             )
@@ -165,8 +179,12 @@ impl VulkanTimerBuilder<'_> {
             return Err(SetupError::new("counters", message));
         }
         let clock = match self.calibrated_timestamps {
-            // SAFETY: the caller says that the extension is enabled on this device.
-            true => Some(unsafe { Clock::new(instance, self.device) }?),
+            true => {
+                let find = instance.fp_v1_0().get_device_proc_addr;
+                // SAFETY: the device is the instance's, and is said to have the device time domain.
+                let clock = unsafe { Clock::new(find, self.device.handle(), Instant::now) };
+                Some(clock.ok_or_else(|| SetupError::new("Vulkan timer", NO_CALIBRATION))?)
+            }
             false => None,
         };
 
@@ -182,6 +200,9 @@ impl VulkanTimerBuilder<'_> {
         }
 
         let device_name = properties.device_name_as_c_str().unwrap_or_default();
+        // The driver's name needs Vulkan 1.2, which the instance may lack.
+        let driver = format!("Vulkan driver {:#x}", properties.driver_version);
+        profiler.describe_device(&device_name.to_string_lossy(), &driver);
         let queue = |(&handle, offset): (&vk::Queue, u32)| {
             let (ordinal, number) = (self.device_ordinal, self.queue.saturating_add(offset));
             let name = match &self.name {
@@ -205,16 +226,23 @@ impl VulkanTimerBuilder<'_> {
                 }
             }
             let timeline = timeline.build(profiler)?;
-            Ok(Member { handle, timeline })
+            let entrance = ReentrantMutex::new(());
+            Ok(Member {
+                handle,
+                timeline,
+                entrance,
+            })
         };
         let handles = std::iter::once(&self.handle).chain(others);
         let queues = handles.zip(0..).map(queue).collect::<Result<_, _>>()?;
-        let (is_timed, mirror_types) = (
-            cannot_time(family).is_none(),
-            mirror::memory_types(&properties, &memory),
-        );
-        let queries = Queries::new(is_timed, invocations, self.max_pending, mirror_types);
-        let family = Family::new(profiler, self.device.clone(), queues, queries, clock);
+        let setup = Setup {
+            counts_invocations: invocations,
+            resets_on_host: self.host_query_reset,
+            max_dispatches: self.max_pending,
+        };
+        // SAFETY: the handles belong together, and the device has the features that the builder was told of.
+        let pools = unsafe { Pools::new(instance, physical, self.device, family, setup) };
+        let family = Family::new(profiler, self.device.clone(), queues, pools, clock);
         Ok(Arc::new(family))
     }
 
@@ -231,17 +259,6 @@ impl VulkanTimerBuilder<'_> {
         } else {
             None
         }
-    }
-}
-
-fn cannot_time(family: &vk::QueueFamilyProperties) -> Option<&'static str> {
-    let resets_queries = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
-    if family.timestamp_valid_bits == 0 {
-        Some("has no timestamps")
-    } else if !family.queue_flags.intersects(resets_queries) {
-        Some("cannot reset queries, having neither compute nor graphics")
-    } else {
-        None
     }
 }
 

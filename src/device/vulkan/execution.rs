@@ -1,6 +1,8 @@
 //! The timed dispatches of a command buffer, from each submission until it has finished.
 
-use super::queries::{BLOCK, Block, Samples};
+use ash::vk;
+use kernelscope_vulkan_queries::Queries;
+
 use crate::device::{Launch, RecordedZone, Timeline};
 use crate::{Loss, Submission, Zone};
 
@@ -8,26 +10,27 @@ use crate::{Loss, Submission, Zone};
 pub(super) type Adjust<'a> = &'a dyn Fn(usize, Zone<'static>) -> Zone<'static>;
 
 /// The dispatches that have queries, in the order of those, and their execution if there is one.
-#[derive(Default)]
 pub(super) struct Timed {
-    zones: Vec<RecordedZone>,
+    pub queries: Queries,
+    pub zones: Vec<RecordedZone>,
     /// The launches of the execution whose times are wanted, each with its place in `zones`.
     launches: Vec<(usize, Launch)>,
 }
 
 impl Timed {
-    pub fn is_empty(&self) -> bool {
-        self.zones.is_empty()
+    pub fn new(queries: Queries) -> Self {
+        let (zones, launches) = Default::default();
+        Self {
+            queries,
+            zones,
+            launches,
+        }
     }
 
-    /// Keeps the memory for the next recording.
+    /// Gives the queries back, and keeps the memory for the next recording.
     pub fn clear(&mut self) {
+        self.queries.clear();
         self.zones.clear();
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, zone: RecordedZone) {
-        self.zones.push(zone);
     }
 
     /// Begins an execution. Any earlier one has been completed or abandoned.
@@ -50,27 +53,27 @@ impl Timed {
         (self.launches.drain(..)).for_each(|(_, launch)| timeline.abandon(launch, loss));
     }
 
-    /// Hands on the dispatches of the execution, whose queries lie in `blocks`.
-    pub fn complete(
+    /// Hands on the dispatches of the execution. `values` is room for their results.
+    ///
+    /// # Safety
+    ///
+    /// The execution has finished, and the timer has not been destroyed.
+    pub unsafe fn complete(
         &mut self,
         timeline: &Timeline,
-        blocks: &[Block],
-        read: impl Fn(&Block, usize) -> Result<Samples, Loss>,
-    ) {
-        let (all, each) = (self.zones.len(), BLOCK as usize);
-        let mut latest = None;
-        for (at, launch) in self.launches.drain(..) {
-            let block = at / each;
-            latest.take_if(|(known, _)| *known != block);
-            let read = || (block, read(&blocks[block], each.min(all - block * each)));
-            let (_, samples) = latest.get_or_insert_with(read);
-            match samples.as_ref().map(|samples| samples[at % each]) {
-                Ok(Some(sample)) => {
-                    timeline.complete_counted(launch, sample.ticks, sample.invocations);
-                }
-                Ok(None) => timeline.abandon(launch, Loss::Unfinished),
-                Err(&loss) => timeline.abandon(launch, loss),
-            }
+        values: &mut Vec<u64>,
+    ) -> Result<(), vk::Result> {
+        // SAFETY: the execution has finished, and the pools still exist.
+        if !unsafe { self.queries.read(values) }? {
+            self.abandon(timeline, Loss::Unfinished);
+            return Ok(());
         }
+        let mut samples = self.queries.samples(values).enumerate();
+        for (at, launch) in self.launches.drain(..) {
+            let (_, sample) =
+                (samples.find(|&(each, _)| each == at)).expect("each zone has its queries");
+            timeline.complete_counted(launch, sample.ticks, sample.invocations);
+        }
+        Ok(())
     }
 }

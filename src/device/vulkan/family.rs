@@ -2,29 +2,30 @@
 //! that are in flight, and their collection.
 //!
 //! A query keeps its old value, and stays available, until its reset executes. So nothing here polls:
-//! a block is read only once its command buffer is known to have finished.
+//! queries are read only once their command buffer is known to have finished.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::thread::{self, ThreadId};
+use std::time::Instant;
 
 use ash::vk;
+use kernelscope_vulkan_queries::{Clock, Pools, Queries};
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, ReentrantMutex};
 
-use super::clock::Clock;
 use super::execution::{Adjust, Timed};
-use super::mirror::between_barriers;
-use super::queries::{BLOCK, Block, Queries};
 use crate::device::Timeline;
 use crate::{Kernel, Loss, Profiler, Submission, Zone};
 
-/// A recording's queries and its latest execution. It outlives a recording that is dropped in flight.
+/// How many threads' latest submissions are remembered. Beyond that, the collected ones are forgotten.
+const MAX_SUBMITTERS: usize = 1024;
+
+/// A recording's latest execution. It outlives a recording that is dropped in flight.
 #[derive(Default)]
 struct Account {
-    blocks: Vec<Block>,
-    /// Whether the command buffer copies its queries to their mirrors.
-    is_copied: bool,
-    /// The recording's, from its first submission.
-    timed: Timed,
+    /// The recording has these until its first submission, and a free account keeps their memory.
+    timed: Option<Timed>,
     /// The queue that the execution was given to, and [`State::mark`] just before that.
     queue: usize,
     began: u64,
@@ -33,8 +34,7 @@ struct Account {
 }
 
 struct State {
-    queries: Queries,
-    clock: Option<Clock>,
+    clock: Option<Clock<Instant>>,
     accounts: Vec<Account>,
     free_accounts: Vec<usize>,
     /// For each queue, the mark and the account of each execution that has launches, oldest first.
@@ -42,16 +42,24 @@ struct State {
     recordings: u64,
     /// How many executions the queues have been given.
     mark: u64,
+    /// The mark after each thread's latest submission to each queue.
+    submitters: HashMap<(ThreadId, usize), u64>,
+    /// Room for the results of one execution.
+    values: Vec<u64>,
 }
 
 /// One queue of the family.
 pub(super) struct Member {
     pub handle: vk::Queue,
     pub timeline: Timeline,
+    /// Held for a whole submission. An internally synchronised queue may be given work by several
+    /// threads at once, and their executions must be listed in the order that the driver sees.
+    pub entrance: ReentrantMutex<()>,
 }
 
 pub(super) struct Family {
-    pub device: ash::Device,
+    device: ash::Device,
+    pub pools: Arc<Pools>,
     pub queues: Vec<Member>,
     submit_call: OnceCell<Kernel>,
     pub profiler: Profiler,
@@ -63,20 +71,22 @@ impl Family {
         profiler: &Profiler,
         device: ash::Device,
         queues: Vec<Member>,
-        queries: Queries,
-        clock: Option<Clock>,
+        pools: Pools,
+        clock: Option<Clock<Instant>>,
     ) -> Self {
         let family = Self {
             state: Mutex::new(State {
-                queries,
                 clock,
                 accounts: Vec::new(),
                 free_accounts: Vec::new(),
                 in_flight: vec![VecDeque::new(); queues.len()],
                 recordings: 0,
                 mark: 0,
+                submitters: HashMap::new(),
+                values: Vec::new(),
             }),
             device,
+            pools: Arc::new(pools),
             queues,
             submit_call: OnceCell::new(),
             profiler: profiler.clone(),
@@ -101,66 +111,51 @@ impl Family {
         self.queues.iter().any(|queue| queue.timeline.wants(zone))
     }
 
-    pub fn mark(&self) -> u64 {
-        self.state.lock().mark
+    /// The mark after this thread's latest submission to `queue`, or the latest of all if it made none.
+    /// A fence of this thread's says nothing about what another has submitted since.
+    pub fn mark(&self, queue: usize) -> u64 {
+        let state = self.state.lock();
+        let own = state.submitters.get(&(thread::current().id(), queue));
+        own.copied().unwrap_or(state.mark)
+    }
+
+    /// Notes that this thread has just submitted to `queue`, whose entrance it still holds.
+    pub fn note_submitter(&self, queue: usize) {
+        let State {
+            submitters,
+            in_flight,
+            mark,
+            ..
+        } = &mut *self.state.lock();
+        if submitters.len() >= MAX_SUBMITTERS {
+            let is_awaited =
+                |queue: usize, mark| in_flight[queue].front().is_some_and(|it| it.0 <= mark);
+            submitters.retain(|&(_, queue), mark| is_awaited(queue, *mark));
+        }
+        submitters.insert((thread::current().id(), queue), *mark);
     }
 
     /// Gives a new recording its account, its default id, and room for its dispatches.
-    pub fn open(&self) -> (usize, u64, Timed) {
+    pub fn open(&self, commands: vk::CommandBuffer, may_overlap: bool) -> (usize, u64, Timed) {
         let state = &mut *self.state.lock();
         let index = state.free_accounts.pop().unwrap_or_else(|| {
             state.accounts.push(Account::default());
             state.accounts.len() - 1
         });
         state.recordings += 1;
-        let room = std::mem::take(&mut state.accounts[index].timed);
-        (index, state.recordings - 1, room)
+        let new = || Timed::new(Queries::new(&self.pools, commands, may_overlap));
+        let mut timed = state.accounts[index].timed.take().unwrap_or_else(new);
+        timed.queries.assign(commands, may_overlap);
+        (index, state.recordings - 1, timed)
     }
 
     /// Takes back the account of a dropped recording. Calls nothing in Vulkan.
-    pub fn close(&self, index: usize, unsubmitted: Timed) {
+    pub fn close(&self, index: usize, unsubmitted: Option<Timed>) {
         let state = &mut *self.state.lock();
         let account = &mut state.accounts[index];
-        if account.timed.is_empty() {
-            account.timed = unsubmitted;
-        }
+        account.timed = account.timed.take().or(unsubmitted);
         account.is_dropped = true;
         state.release_if_unused(index);
-    }
-
-    /// # Safety
-    ///
-    /// The timer has not been destroyed.
-    pub unsafe fn add_block(&self, index: usize) -> Result<Block, Loss> {
-        let state = &mut *self.state.lock();
-        // SAFETY: the device lives until the timer is destroyed.
-        let block = unsafe { state.queries.take(&self.device) }?;
-        state.accounts[index].blocks.push(block);
-        Ok(block)
-    }
-
-    /// Has a command buffer copy the queries of its `timed` dispatches, if they have mirrors.
-    ///
-    /// # Safety
-    ///
-    /// `commands` is the account's, and is recording, outside a render pass.
-    pub unsafe fn copy_queries(&self, index: usize, commands: vk::CommandBuffer, timed: u32) {
-        let state = &mut *self.state.lock();
-        let account = &mut state.accounts[index];
-        account.is_copied = state.queries.has_mirrors() && timed > 0;
-        if account.is_copied {
-            // SAFETY: the caller's promise is the same.
-            unsafe {
-                between_barriers(&self.device, commands, || {
-                    let mut left = timed;
-                    for run in account.blocks.chunk_by(Block::is_followed_by) {
-                        let count = left.min(run.len() as u32 * BLOCK);
-                        run[0].copy(&self.device, commands, count);
-                        left -= count;
-                    }
-                });
-            }
-        }
     }
 
     /// Counts an execution that is about to be submitted to `queue`. The first takes the `timed`
@@ -173,23 +168,27 @@ impl Family {
         &self,
         index: usize,
         queue: usize,
-        timed: &mut Timed,
+        timed: Option<Timed>,
         (submission, adjust): (Submission, Adjust<'_>),
         may_overlap: bool,
     ) {
         if !may_overlap {
-            // SAFETY: the caller says that it has finished.
+            // SAFETY: the previous execution has finished.
             unsafe { self.completed(index) };
         }
         let state = &mut *self.state.lock();
         state.land(index);
-        let (account, timeline) = (&mut state.accounts[index], &self.queues[queue].timeline);
+        let account = &mut state.accounts[index];
         self.abandon(account, Loss::Resubmitted);
         (account.queue, account.began) = (queue, state.mark);
-        if account.timed.is_empty() {
-            std::mem::swap(&mut account.timed, timed);
+        account.timed = account.timed.take().or(timed);
+        if let Some(timed) = &mut account.timed {
+            if !may_overlap {
+                // SAFETY: the command buffer is not pending.
+                unsafe { timed.queries.prepare() };
+            }
+            timed.submit(&self.queues[queue].timeline, submission, adjust);
         }
-        account.timed.submit(timeline, submission, adjust);
     }
 
     pub fn after_submit(&self, index: usize, succeeded: bool) {
@@ -199,7 +198,7 @@ impl Family {
             return self.abandon(account, Loss::LaunchFailed);
         }
         state.mark += 1;
-        if !account.is_in_flight && account.timed.is_awaited() {
+        if !account.is_in_flight && account.timed.as_ref().is_some_and(Timed::is_awaited) {
             account.is_in_flight = true;
             state.in_flight[account.queue].push_back((state.mark, index));
         }
@@ -233,7 +232,7 @@ impl Family {
     ///
     /// What `queue` was given up to `mark` has finished.
     pub unsafe fn completed_through(&self, queue: usize, mark: u64) {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: the work up to that mark has finished.
         unsafe { self.collect_through(&mut self.state.lock(), queue, mark) };
         self.queues[queue].timeline.flush();
     }
@@ -265,48 +264,53 @@ impl Family {
     ///
     /// No other thread uses the queues, and the queries are not used again.
     pub unsafe fn destroy(&self) {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: this thread has the queues to itself.
         unsafe { self.finish() };
         let state = &mut *self.state.lock();
         if std::mem::take(&mut state.mark) > 0 {
             for queue in &self.queues {
-                // SAFETY: as above. Work that nobody listened to still writes to the pools.
+                // SAFETY: this thread has the queue to itself. Work that nobody listened to still writes to the pools.
                 let _ = unsafe { self.device.queue_wait_idle(queue.handle) };
             }
         }
         state.clock = None;
-        for account in &mut state.accounts {
-            account.blocks.clear();
-        }
         // SAFETY: the queues are idle, or were never given our queries.
-        unsafe { state.queries.destroy(&self.device) };
+        unsafe { self.pools.destroy() };
     }
 
+    /// # Safety
+    ///
+    /// What `queue` was given up to `mark` has finished.
     unsafe fn collect_through(&self, state: &mut State, queue: usize, mark: u64) {
         while let Some(&(submitted, index)) = state.in_flight[queue].front()
             && submitted <= mark
         {
-            // SAFETY: the caller says that it has finished.
+            // SAFETY: this execution lies before the mark.
             unsafe { self.collect(state, index) };
         }
     }
 
-    /// Hands on the launches of an execution that has finished.
+    /// Hands on the launches of an account's execution.
+    ///
+    /// # Safety
+    ///
+    /// It has finished.
     unsafe fn collect(&self, state: &mut State, index: usize) {
         self.read_clock(state);
         let account = &mut state.accounts[index];
         let timeline = &self.queues[account.queue].timeline;
-        (account.timed).complete(timeline, &account.blocks, |block, count| {
-            // SAFETY: the execution has finished, and the pools outlive every launch.
-            let samples = unsafe { block.read(&self.device, count, account.is_copied) };
-            samples.map_err(|error| self.failed(error))
-        });
+        if let Some(timed) = &mut account.timed
+            // SAFETY: the execution has finished, and `destroy` leaves none in flight.
+            && let Err(error) = unsafe { timed.complete(timeline, &mut state.values) }
+        {
+            timed.abandon(timeline, self.failed(error));
+        }
         state.land(index);
     }
 
     fn abandon(&self, account: &mut Account, loss: Loss) {
         let timeline = &self.queues[account.queue].timeline;
-        account.timed.abandon(timeline, loss);
+        (account.timed.iter_mut()).for_each(|timed| timed.abandon(timeline, loss));
     }
 
     fn read_clock(&self, state: &mut State) {
@@ -340,10 +344,8 @@ impl State {
     fn release_if_unused(&mut self, index: usize) {
         let account = &mut self.accounts[index];
         if account.is_dropped && !account.is_in_flight {
-            (account.is_dropped, account.is_copied) = (false, false);
-            account.timed.clear();
-            // They are taken from the end, and so come in the same order again.
-            self.queries.free.extend(account.blocks.drain(..).rev());
+            account.is_dropped = false;
+            account.timed.iter_mut().for_each(Timed::clear);
             self.free_accounts.push(index);
         }
     }

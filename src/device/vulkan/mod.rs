@@ -31,11 +31,8 @@
 //! ```
 
 mod builder;
-mod clock;
 mod execution;
 mod family;
-mod mirror;
-mod queries;
 mod recording;
 mod timer;
 

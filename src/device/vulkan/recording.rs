@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use ash::vk;
+use kernelscope_vulkan_queries::Untimed;
 use parking_lot::Mutex;
 
 use super::execution::Timed;
 use super::family::Family;
-use super::queries::{BLOCK, Block};
 use crate::device::RecordedZone;
 use crate::live::Live;
 use crate::{Loss, Zone};
@@ -24,17 +24,13 @@ struct Commands {
     family: Arc<Family>,
     /// The queue of the timer that began it.
     queue: usize,
-    buffer: vk::CommandBuffer,
     may_overlap: bool,
     account: usize,
     id: u64,
     dispatches: u32,
     /// Those that have queries, until the first submission moves them to the account.
-    timed: Mutex<Timed>,
+    timed: Mutex<Option<Timed>>,
     untimed: Vec<(RecordedZone, Loss)>,
-    /// How many have queries, and the block that the latest is in.
-    queries: u32,
-    block: Option<Block>,
 }
 
 impl Recording {
@@ -45,19 +41,17 @@ impl Recording {
         usage: vk::CommandBufferUsageFlags,
     ) -> Self {
         Self(timer.map(|(family, queue)| {
-            let (account, id, room) = family.open();
+            let may_overlap = usage.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE);
+            let (account, id, room) = family.open(buffer, may_overlap);
             Commands {
                 family: family.clone(),
                 queue: *queue,
-                buffer,
-                may_overlap: usage.contains(vk::CommandBufferUsageFlags::SIMULTANEOUS_USE),
+                may_overlap,
                 account,
                 id,
                 dispatches: 0,
-                timed: Mutex::new(room),
+                timed: Mutex::new(Some(room)),
                 untimed: Vec::new(),
-                queries: 0,
-                block: None,
             }
         }))
     }
@@ -92,11 +86,13 @@ impl Recording {
         let Some(commands) = self.0.get_mut() else {
             return record();
         };
-        // SAFETY: the caller's promise is the same.
-        let query = unsafe { commands.start(zone.into()) };
+        // SAFETY: the command buffer is recording, outside a render pass.
+        let timed = unsafe { commands.start(zone.into()) };
         let result = record();
-        // SAFETY: as above.
-        unsafe { commands.end(query) };
+        if let Some(timed) = timed {
+            // SAFETY: the dispatch was started, and the command buffer is still recording.
+            unsafe { timed.queries.stop() };
+        }
         result
     }
 
@@ -121,16 +117,13 @@ impl Recording {
     /// As for [`dispatch`](Self::dispatch), which must not be called afterwards.
     #[inline]
     pub unsafe fn end(&mut self) {
-        if let Some(commands) = self.0.get() {
-            let Commands {
-                family,
-                account,
-                buffer,
-                queries,
-                ..
-            } = commands;
-            // SAFETY: the caller's promise is the same.
-            unsafe { family.copy_queries(*account, *buffer, *queries) }
+        if let Some(Commands { family, timed, .. }) = self.0.get_mut()
+            && let Some(timed) = timed.get_mut()
+            && family.pools.reading_waits()
+        {
+            // Without a mirror the times are still read, if only after a wait.
+            // SAFETY: the command buffer is recording, outside a render pass, and has had its last dispatch.
+            let _ = unsafe { timed.queries.add_mirror() };
         }
     }
 
@@ -150,7 +143,7 @@ impl Recording {
     #[track_caller]
     pub unsafe fn submit<T, E>(&self, submit: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
         match self.0.get() {
-            // SAFETY: the caller's promise is the same.
+            // SAFETY: the usage flags are true, and a buffer that may not overlap is not pending.
             Some(commands) => unsafe {
                 let Commands { family, queue, .. } = commands;
                 self::submit(family, *queue, &[self], |_, _, zone| zone, submit)
@@ -170,7 +163,7 @@ impl Recording {
     #[inline]
     pub unsafe fn completed(&self) {
         if let Some(commands) = self.0.get() {
-            // SAFETY: the caller's promise is the same.
+            // SAFETY: every submission of the command buffer has finished.
             unsafe { commands.family.completed(commands.account) }
         }
     }
@@ -188,6 +181,7 @@ pub(super) unsafe fn submit<T, E>(
     submit: impl FnOnce() -> Result<T, E>,
 ) -> Result<T, E> {
     let all = || recordings.iter().filter_map(|recording| recording.0.get());
+    let _entrance = family.queues[queue].entrance.lock();
     let submission = family.profiler.submission();
     for (position, each) in all().enumerate() {
         // The recording of an unrelated timer stays on that timer's track.
@@ -199,7 +193,7 @@ pub(super) unsafe fn submit<T, E>(
                 timeline.abandon(launch, loss);
             }
         }
-        let (timed, adjust) = (&mut each.timed.lock(), |at, zone| {
+        let (timed, adjust) = (each.timed.lock().take(), |at, zone| {
             adjust(position, at, zone)
         });
         // SAFETY: a command buffer that may not overlap itself is not pending.
@@ -217,62 +211,50 @@ pub(super) unsafe fn submit<T, E>(
     for each in all() {
         each.family.after_submit(each.account, result.is_ok());
     }
+    family.note_submitter(queue);
     result
 }
 
 impl Commands {
-    #[inline(always)]
+    #[inline]
     fn place(&mut self, zone: Zone) -> RecordedZone {
         let index = self.dispatches;
         self.dispatches = index.saturating_add(1);
         RecordedZone::new(zone.command(self.id, index))
     }
 
-    /// This is inlined, so that the zone is written once, where it is kept.
-    #[inline(always)]
-    unsafe fn start(&mut self, zone: Zone) -> Option<u32> {
+    /// Records the start of a dispatch. Gives what holds its queries, if it has any.
+    ///
+    /// # Safety
+    ///
+    /// The command buffer is recording, outside a render pass, and the timer has not been destroyed.
+    #[inline]
+    unsafe fn start(&mut self, zone: Zone) -> Option<&mut Timed> {
         let zone = self.place(zone);
-        let query = match self.family.wants(zone.into()) {
-            // SAFETY: the caller vouches for the command buffer.
-            true => unsafe { self.start_query() },
+        let timed = self.timed.get_mut().as_mut();
+        let loss = match timed.filter(|_| self.family.wants(zone.into())) {
+            // The timer cannot see what else is recorded, so no two dispatches share a timestamp.
+            // SAFETY: the command buffer is recording, and the pools still exist.
+            Some(timed) => match unsafe { timed.queries.start(false) } {
+                Ok(()) => {
+                    timed.zones.push(zone);
+                    return Some(timed);
+                }
+                Err(Untimed::NoTimestamps) => Loss::NoTimestamps,
+                Err(Untimed::Capacity) => Loss::Capacity,
+                Err(Untimed::DeviceError) => Loss::DeviceError,
+            },
             // The timeline counts it as filtered at each submission, so this cause is never used.
-            false => Err(Loss::NoTimestamps),
+            None => Loss::NoTimestamps,
         };
-        match query {
-            Ok(_) => self.timed.get_mut().push(zone),
-            Err(loss) => self.untimed.push((zone, loss)),
-        }
-        query.ok()
-    }
-
-    #[inline]
-    unsafe fn start_query(&mut self) -> Result<u32, Loss> {
-        let index = self.queries % BLOCK;
-        let block = match self.block {
-            Some(block) if index != 0 => block,
-            // SAFETY: a recording is not used once its timer is destroyed.
-            _ => unsafe { self.family.add_block(self.account) }?,
-        };
-        self.block = Some(block);
-        // SAFETY: the command buffer is recording, and the block is its own.
-        unsafe { block.start(&self.family.device, self.buffer, index) };
-        self.queries += 1;
-        Ok(self.queries - 1)
-    }
-
-    #[inline]
-    unsafe fn end(&mut self, query: Option<u32>) {
-        if let (Some(query), Some(block)) = (query, self.block) {
-            // SAFETY: `start_query` started this query in this block.
-            unsafe { block.end(&self.family.device, self.buffer, query % BLOCK) };
-        }
+        self.untimed.push((zone, loss));
+        None
     }
 }
 
 impl Drop for Commands {
     fn drop(&mut self) {
-        self.family
-            .close(self.account, std::mem::take(self.timed.get_mut()));
+        self.family.close(self.account, self.timed.get_mut().take());
     }
 }
 

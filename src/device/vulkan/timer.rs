@@ -56,7 +56,7 @@ impl VulkanTimer {
         recordings: &[&Recording],
         submit: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
-        // SAFETY: the caller's promise is the same.
+        // SAFETY: each recording may be submitted now.
         unsafe { self.submit_with(recordings, |_, _, zone| zone, submit) }
     }
 
@@ -77,7 +77,7 @@ impl VulkanTimer {
         submit: impl FnOnce() -> Result<T, E>,
     ) -> Result<T, E> {
         match self.0.get() {
-            // SAFETY: the caller's promise is the same.
+            // SAFETY: each recording may be submitted now.
             Some((family, queue)) => unsafe {
                 recording::submit(family, *queue, recordings, adjust, submit)
             },
@@ -85,13 +85,16 @@ impl VulkanTimer {
         }
     }
 
-    /// A number that stands for everything submitted through this timer so far. Keep it with a
-    /// fence, and give it to [`completed`](Self::completed) once that is signalled.
+    /// A number that stands for this thread's latest submission through this timer, and all before it.
+    /// Keep it with that submission's fence, and give it to [`completed`](Self::completed) once that is
+    /// signalled. On a thread that has submitted nothing, it stands for everything so far.
     pub fn mark(&self) -> u64 {
-        self.0.get().map_or(0, |(family, _)| family.mark())
+        self.0
+            .get()
+            .map_or(0, |(family, queue)| family.mark(*queue))
     }
 
-    /// Hands on the zones of all that was submitted before `mark` was taken.
+    /// Hands on the zones of all that `mark` stands for.
     ///
     /// # Safety
     ///
@@ -99,7 +102,7 @@ impl VulkanTimer {
     /// been submitted again since, and its recordings may have been dropped.
     pub unsafe fn completed(&self, mark: u64) {
         if let Some((family, queue)) = self.0.get() {
-            // SAFETY: the caller's promise is the same.
+            // SAFETY: the work up to that mark has finished.
             unsafe { family.completed_through(*queue, mark) }
         }
     }
@@ -123,7 +126,7 @@ impl VulkanTimer {
     /// No other thread may use the queue during the call.
     pub unsafe fn finish(&self) {
         if let Some((family, _)) = self.0.get() {
-            // SAFETY: the caller's promise is the same.
+            // SAFETY: this thread has the queue to itself.
             unsafe { family.finish() }
         }
     }
@@ -138,7 +141,7 @@ impl VulkanTimer {
     /// recordings may only be dropped, and their command buffers must not be submitted again.
     pub unsafe fn destroy(&self) {
         if let Some((family, _)) = self.0.get() {
-            // SAFETY: the caller's promise is the same.
+            // SAFETY: this thread has the queue to itself, and the queries are not used again.
             unsafe { family.destroy() }
         }
     }

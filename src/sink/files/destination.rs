@@ -50,9 +50,9 @@ impl Destination {
         self.given.to_str().filter(|given| given.contains("%p"))
     }
 
-    /// The path, with this process's id for `%p`.
+    /// The path, with the program's id for `%p`.
     pub(crate) fn path(&self) -> PathBuf {
-        let with_id = |pattern: &str| pattern.replace("%p", &std::process::id().to_string());
+        let with_id = |pattern: &str| pattern.replace("%p", &process::program_id().to_string());
         let given = self.pattern().map(with_id).map(PathBuf::from);
         let path = self.base.join(given.as_ref().unwrap_or(&self.given));
         path.components().collect()

@@ -1,6 +1,10 @@
 //! The file that `TRACE` names, which only ever grows by whole events.
+//!
+//! Perfetto refuses a trace without its closing brackets. So each write to a file on a disk ends with
+//! them, and the next begins over them. A pipe gets them once, at the end.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Seek, SeekFrom, Write};
 use std::time::{Duration, Instant};
 
 use super::destination::{Claim, Destination};
@@ -93,11 +97,19 @@ impl TraceFile {
         let Some(claim) = &mut self.claim else {
             return Ok(());
         };
-        if claim.is_regular {
-            // A full disk may take a part, which is cut off again.
-            let written = claim.file.write_all(&self.unwritten);
-            written.inspect_err(|_| drop(claim.file.set_len(self.length)))?;
-            self.length += self.unwritten.len() as u64;
+        if claim.is_regular && !self.unwritten.is_empty() {
+            let (file, events) = (&mut claim.file, self.unwritten.len());
+            self.unwritten.extend(CLOSING);
+            let written = write_at(file, self.length, &self.unwritten);
+            self.unwritten.truncate(events);
+            if written.is_err() {
+                // A full disk may take a part, which is cut off again.
+                let closing = if self.length > 0 { CLOSING } else { &[] };
+                let _ = write_at(file, self.length, closing);
+                let _ = file.set_len(self.length + closing.len() as u64);
+                return written;
+            }
+            self.length += events as u64;
             self.unwritten.clear();
         }
         while !self.unwritten.is_empty() {
@@ -122,8 +134,14 @@ impl TraceFile {
                 Err(_) => std::thread::sleep(Duration::from_millis(1)),
             }
         }
-        (self.claim.as_mut()).map_or(Ok(()), |claim| claim.write_all(CLOSING))
+        let pipe = self.claim.as_mut().filter(|claim| !claim.is_regular);
+        pipe.map_or(Ok(()), |pipe| pipe.write_all(CLOSING))
     }
+}
+
+fn write_at(file: &mut File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    file.seek(SeekFrom::Start(offset))?;
+    file.write_all(bytes)
 }
 
 impl Drop for TraceFile {

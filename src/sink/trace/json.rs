@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::chunk::{Chunk, Entry, Slice};
 use crate::event::{Clock, CounterValues, KernelInfo, Region};
 
-/// What a trace that was cut short lacks.
+/// What follows the last event.
 pub(crate) const CLOSING: &[u8] = b"\n]}\n";
 
 /// The events that begin in some formatted text, without those that only name a lane or the program.
@@ -65,7 +65,7 @@ fn region_path(json: &mut Json<'_>, region: &Region) {
 impl Formatter {
     pub(crate) fn new(chunk: Chunk) -> Self {
         Self {
-            pid: std::process::id().into(),
+            pid: crate::process::program_id().into(),
             chunk,
             next: 0,
             fixed: FixedTexts::default(),

@@ -103,11 +103,16 @@ fn assert_both_work(dir: &Path, name: &str, install: &mut Command, dependency: &
 fn the_packages_are_small_and_work() {
     let dir = tempfile::tempdir().unwrap();
     // What follows builds both, which is more than cargo's own verification does.
-    let names = ["kernelscope-vulkan-layer", "kernelscope", "kernelscope-cli"];
+    let names = [
+        "kernelscope-vulkan-queries",
+        "kernelscope-probe",
+        "kernelscope",
+        "kernelscope-cli",
+    ];
     let packages = names.join(" -p ");
     let package = format!("package --allow-dirty --no-verify -p {packages}");
     succeed(&mut cargo(&checkout(), &package));
-    let [layer, library, cli] = names.map(|name| {
+    let [queries, probe, library, cli] = names.map(|name| {
         let package = target().join(format!("package/{name}-{VERSION}.crate"));
         assert!(
             fs::metadata(&package).unwrap().len() < 1 << 20,
@@ -122,8 +127,9 @@ fn the_packages_are_small_and_work() {
         dir.path().join(format!("{name}-{VERSION}"))
     });
     let patch = format!(
-        "[patch.crates-io]\nkernelscope-vulkan-layer.path = '{}'",
-        layer.display()
+        "[patch.crates-io]\nkernelscope-vulkan-queries.path = '{}'\nkernelscope-probe.path = '{}'",
+        queries.display(),
+        probe.display()
     );
     fs::create_dir(dir.path().join(".cargo")).unwrap();
     fs::write(dir.path().join(".cargo/config.toml"), patch).unwrap();

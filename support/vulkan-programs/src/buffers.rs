@@ -155,3 +155,58 @@ pub fn paced(gpu: &Gpu) {
         std::thread::sleep(Duration::from_secs(pause));
     }
 }
+
+/// Two frames are in flight on one command buffer of five dispatches.
+pub fn frames(frames: u32) {
+    let gpu = Gpu::new();
+    let commands = gpu.record(Usage::SIMULTANEOUS_USE, |c| gpu.dispatch(c, 5));
+    let fences = [gpu.fence(), gpu.fence()];
+    for (frame, fence) in (0..frames).zip(fences.into_iter().cycle()) {
+        if frame >= 2 {
+            gpu.wait_for(fence);
+        }
+        gpu.submit(&[commands], fence);
+    }
+    gpu.report();
+}
+
+/// A secondary of ten dispatches runs 24 times in one primary. That is then submitted in two forms, and
+/// twice at once.
+pub fn repeated_secondary(gpu: &Gpu) {
+    let secondary = gpu.allocate(gpu.pool, Level::SECONDARY);
+    gpu.fill(secondary, Usage::SIMULTANEOUS_USE, |c| gpu.dispatch(c, 10));
+    let execute = |commands| unsafe { gpu.device.cmd_execute_commands(commands, &[secondary; 24]) };
+    gpu.run(execute);
+    let primary = gpu.record(Usage::SIMULTANEOUS_USE, execute);
+    let buffers = [vk::CommandBufferSubmitInfo::default().command_buffer(primary); 2];
+    let batch = [vk::SubmitInfo2::default().command_buffer_infos(&buffers)];
+    unsafe { (gpu.device).queue_submit2(gpu.queues[0].1, &batch, vk::Fence::null()) }.unwrap();
+}
+
+/// That many executions of one command buffer are in flight, and are let go and awaited one by one.
+pub fn queued(executions: u32) {
+    let gpu = Gpu::new();
+    let (commands, gate) = (
+        gpu.record(Usage::SIMULTANEOUS_USE, |c| gpu.dispatch(c, 1)),
+        gpu.timeline(),
+    );
+    let fences = Vec::from_iter((0..executions).map(|_| gpu.fence()));
+    for (&fence, turn) in fences.iter().zip(1..) {
+        gpu.submit_at(gate, turn, &[commands], fence);
+    }
+    for (&fence, turn) in fences.iter().zip(1..) {
+        gpu.signal(gate, turn);
+        gpu.wait_for(fence);
+    }
+    gpu.report();
+}
+
+/// Two dispatches, a fill of a buffer, and one more dispatch.
+pub fn interleaved(gpu: &Gpu) {
+    gpu.run(|commands| {
+        gpu.dispatch(commands, 2);
+        gpu.barrier(commands);
+        unsafe { gpu.device.cmd_fill_buffer(commands, gpu.buffer, 128, 4, 0) };
+        gpu.dispatch(commands, 1);
+    });
+}

@@ -1,6 +1,6 @@
 //! Programs for the benchmarks.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ash::vk::{self, CommandBufferLevel as Level, CommandBufferUsageFlags as Usage};
 
@@ -8,7 +8,8 @@ use crate::gpu::Gpu;
 
 /// The dispatches in a command buffer, about as many as in one inference of a small model.
 const BATCH: u32 = 100;
-const LAYERS: &str = "VK_INSTANCE_LAYERS";
+/// The variables through which the loader finds explicit and implicit layers.
+const LAYERS: [&str; 2] = ["VK_INSTANCE_LAYERS", "XDG_DATA_DIRS"];
 
 /// Runs that many dispatches, and prints the most memory that the process has held.
 pub fn stream(dispatches: u32) {
@@ -28,14 +29,18 @@ pub fn stream(dispatches: u32) {
 }
 
 /// Prints the nanoseconds that it takes to record and submit a dispatch: `bare`, with two `timestamps`,
-/// and under the `layers` of `VK_INSTANCE_LAYERS`. The three take turns.
+/// and under the `layers` that its variables name. The three take turns.
 pub fn cost(rounds: u32) {
-    // The loader reads the variable for each instance. No other thread exists yet.
-    let layers = std::env::var_os(LAYERS).unwrap_or_default();
-    unsafe { std::env::remove_var(LAYERS) };
+    // The loader reads the variables for each instance. No other thread exists yet.
+    let values = LAYERS.map(std::env::var_os);
+    LAYERS
+        .iter()
+        .for_each(|name| unsafe { std::env::remove_var(name) });
     let (bare, by_hand) = (Gpu::new(), Gpu::new());
     // The driver's threads are idle.
-    unsafe { std::env::set_var(LAYERS, layers) };
+    for (name, value) in LAYERS.into_iter().zip(values) {
+        value.inspect(|value| unsafe { std::env::set_var(name, value) });
+    }
     let layered = Gpu::new();
 
     let info = vk::QueryPoolCreateInfo::default()
@@ -111,4 +116,36 @@ fn time(gpu: &Gpu, commands: vk::CommandBuffer, pool: Option<vk::QueryPool>) -> 
     gpu.open_gate(gate);
     gpu.wait();
     took
+}
+
+/// Runs as llama.cpp generates: each token is 200 small dispatches with barriers, recorded anew in ten
+/// submissions, under a queue label that is never closed. Prints the median `token_ns`.
+pub fn tokens(tokens: u32) {
+    let gpu = Gpu::new();
+    let buffers = [(); 10].map(|()| gpu.allocate(gpu.pool, Level::PRIMARY));
+    let (fence, label) = (
+        gpu.fence(),
+        vk::DebugUtilsLabelEXT::default().label_name(c"token"),
+    );
+    let token = |_| {
+        let start = Instant::now();
+        unsafe {
+            gpu.debug
+                .queue_begin_debug_utils_label(gpu.queues[0].1, &label)
+        };
+        for (index, commands) in buffers.into_iter().enumerate() {
+            gpu.fill(commands, Usage::ONE_TIME_SUBMIT, |_| {
+                gpu.dispatch(commands, 20)
+            });
+            let is_last = index + 1 == buffers.len();
+            gpu.submit(&[commands], if is_last { fence } else { vk::Fence::null() });
+        }
+        while !unsafe { gpu.device.get_fence_status(fence) }.unwrap() {
+            std::thread::yield_now();
+        }
+        unsafe { gpu.device.reset_fences(&[fence]) }.unwrap();
+        start.elapsed().as_nanos() as f64
+    };
+    println!("token_ns {}", median((0..tokens).map(token)));
+    gpu.report();
 }

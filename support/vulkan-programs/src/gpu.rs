@@ -155,7 +155,9 @@ impl Gpu {
         let device = &self.device;
         let mut families = Vec::from_iter(self.queues.iter().map(|&(family, _)| family));
         families.dedup();
-        let usage = vk::BufferUsageFlags::STORAGE_BUFFER | vk::BufferUsageFlags::INDIRECT_BUFFER;
+        let usage = vk::BufferUsageFlags::STORAGE_BUFFER
+            | vk::BufferUsageFlags::INDIRECT_BUFFER
+            | vk::BufferUsageFlags::TRANSFER_DST;
         let mut info = vk::BufferCreateInfo::default().size(256).usage(usage);
         if families.len() > 1 {
             info = (info.sharing_mode(vk::SharingMode::CONCURRENT)).queue_family_indices(&families);
@@ -380,18 +382,35 @@ impl Gpu {
 
     /// Submits work that starts once `gate`, a timeline semaphore, has reached 1.
     pub fn submit_behind(&self, gate: vk::Semaphore, buffers: &[vk::CommandBuffer]) {
-        let mut values = vk::TimelineSemaphoreSubmitInfo::default().wait_semaphore_values(&[1]);
+        self.submit_at(gate, 1, buffers, vk::Fence::null());
+    }
+
+    /// Submits work that starts once `gate` has reached `value`.
+    pub fn submit_at(
+        &self,
+        gate: vk::Semaphore,
+        value: u64,
+        buffers: &[vk::CommandBuffer],
+        fence: vk::Fence,
+    ) {
+        let value = [value];
+        let mut values = vk::TimelineSemaphoreSubmitInfo::default().wait_semaphore_values(&value);
         let info = vk::SubmitInfo::default()
             .command_buffers(buffers)
             .wait_semaphores(std::slice::from_ref(&gate))
             .wait_dst_stage_mask(&[vk::PipelineStageFlags::ALL_COMMANDS])
             .push_next(&mut values);
-        unsafe { (self.device).queue_submit(self.queues[0].1, &[info], vk::Fence::null()) }
-            .unwrap();
+        unsafe { (self.device).queue_submit(self.queues[0].1, &[info], fence) }.unwrap();
     }
 
     pub fn open_gate(&self, gate: vk::Semaphore) {
-        let info = vk::SemaphoreSignalInfo::default().semaphore(gate).value(1);
+        self.signal(gate, 1);
+    }
+
+    pub fn signal(&self, gate: vk::Semaphore, value: u64) {
+        let info = vk::SemaphoreSignalInfo::default()
+            .semaphore(gate)
+            .value(value);
         unsafe { self.device.signal_semaphore(&info) }.unwrap();
     }
 

@@ -189,3 +189,55 @@ pub fn own_statistics(dispatches: u32) {
     }
     gpu.report();
 }
+
+/// Four threads submit to one queue with no lock, which only an internally synchronised queue allows.
+pub fn shared_queue(gpu: &Gpu) {
+    let work = |dispatches| {
+        let pool = gpu.new_pool(gpu.queues[0].0, Default::default());
+        let (commands, fence) = (gpu.allocate(pool, Level::PRIMARY), gpu.fence());
+        gpu.fill(commands, Usage::empty(), |_| {
+            gpu.dispatch(commands, dispatches)
+        });
+        for _ in 0..50 {
+            gpu.submit(&[commands], fence);
+            gpu.wait_for(fence);
+        }
+    };
+    std::thread::scope(|scope| (1..=4).for_each(|count| drop(scope.spawn(move || work(count)))));
+}
+
+/// The device's features lie in read-only memory, at its very end, and leave off all that a layer wants.
+pub fn read_only_features(dispatches: u32) {
+    type Chain<'a> = (
+        vk::PhysicalDeviceVulkan11Features<'a>,
+        vk::PhysicalDeviceVulkan12Features<'a>,
+        vk::PhysicalDeviceFeatures2<'a>,
+    );
+    let chain = unsafe {
+        let page = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        let pages = libc::mmap(
+            std::ptr::null_mut(),
+            2 * page,
+            libc::PROT_NONE,
+            flags,
+            -1,
+            0,
+        );
+        libc::mprotect(pages, page, libc::PROT_READ | libc::PROT_WRITE);
+        let chain = pages.byte_add(page).cast::<Chain>().sub(1);
+        chain.write(Default::default());
+        (*chain).0.p_next = (&raw mut (*chain).1).cast();
+        (*chain).1.p_next = (&raw mut (*chain).2).cast();
+        libc::mprotect(pages, page, libc::PROT_READ);
+        &raw mut (*chain).0
+    };
+    let gpu = Gpu::with(Wishes {
+        api: vk::API_VERSION_1_2,
+        extensions: &[],
+        chain: chain.cast(),
+        ..Wishes::default()
+    });
+    gpu.run(|commands| gpu.dispatch(commands, dispatches));
+    gpu.report();
+}

@@ -204,7 +204,12 @@ impl Device {
             *device.clock.lock() = None;
             device.queues.iter().for_each(|queue| queue.destroy());
             device.families.values().for_each(|it| it.pools.destroy());
-            Some(device.heaps.lock().free_all())
+            device.heaps.lock().free_all();
+            Some(
+                device
+                    .probe
+                    .append(&Record::DeviceGone { device: device.id }.into()),
+            )
         }
     }
 }

@@ -244,7 +244,7 @@ impl Recorder {
             tally: run.ledgers.tally(),
             complete: true,
             program: process::program_name(),
-            pid: std::process::id(),
+            pid: process::program_id(),
             wall_ns: clock::now_ns().saturating_sub(run.start_ns),
             frames: run.ledgers.total(Count::Frames),
             memory: self.gauges.read(takes),

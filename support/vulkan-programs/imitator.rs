@@ -1,7 +1,13 @@
-//! A Vulkan layer that shows one queue as two, since no software driver has a second one.
+//! A Vulkan layer that imitates what no software driver has, and logs what reaches the driver.
 //!
-//! It serves one device at a time. The second queue is a handle of its own, whose work goes to the
-//! first. That is a valid order as long as no submission waits for a later one.
+//! - It shows one queue as two. The second is a handle of its own, whose work goes to the first. That is
+//!   a valid order as long as no submission waits for a later one.
+//! - Its queues are internally synchronised.
+//! - With `IMITATE_GPU` set, the device says that it is a discrete GPU.
+//! - When the device is destroyed, it prints `calls` and a word for each call of interest that the
+//!   program's own threads made.
+//!
+//! It serves one device at a time.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::transmute_copy;
@@ -14,6 +20,8 @@ static INSTANCE: RwLock<Option<(vk::PFN_vkGetInstanceProcAddr, ash::Instance)>> 
 static DEVICE: Mutex<Option<(vk::PFN_vkGetDeviceProcAddr, ash::Device)>> = Mutex::new(None);
 /// The second queue, in which the loader keeps its dispatch pointer.
 static SECOND: AtomicUsize = AtomicUsize::new(0);
+
+static CALLS: Mutex<Vec<&str>> = Mutex::new(Vec::new());
 
 /// The start of the loader's structure in a `pNext` chain.
 #[repr(C)]
@@ -128,6 +136,9 @@ unsafe extern "system" fn submit(
     infos: *const vk::SubmitInfo,
     fence: vk::Fence,
 ) -> vk::Result {
+    log("submit");
+    // Another thread's submission gets the chance to overtake this one.
+    std::thread::yield_now();
     // SAFETY: the other arguments are the caller's.
     on_queue(|device, queue| unsafe { (device.fp_v1_0().queue_submit)(queue, count, infos, fence) })
 }
@@ -137,35 +148,98 @@ extern "system" fn wait(_: vk::Queue) -> vk::Result {
     on_queue(|device, queue| unsafe { (device.fp_v1_0().queue_wait_idle)(queue) })
 }
 
+fn log(word: &'static str) {
+    if std::fs::read("/proc/thread-self/comm").unwrap() != b"kernelscope\n" {
+        CALLS.lock().unwrap().push(word);
+    }
+}
+
+fn device() -> ash::Device {
+    DEVICE.lock().unwrap().as_ref().unwrap().1.clone()
+}
+
+/// Defines functions that log a word, and pass their call on.
+macro_rules! logged {
+    ($($word:literal: $version:ident.$name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+        unsafe extern "system" fn $name($($argument: $type),*) $(-> $result)? {
+            log($word);
+            // SAFETY: the arguments are the caller's.
+            unsafe { (device().$version().$name)($($argument),*) }
+        }
+    )*};
+}
+
+logged! {
+    "dispatch": fp_v1_0.cmd_dispatch(commands: vk::CommandBuffer, x: u32, y: u32, z: u32);
+    "stamp": fp_v1_0.cmd_write_timestamp(
+        commands: vk::CommandBuffer, stage: vk::PipelineStageFlags, pool: vk::QueryPool, query: u32
+    );
+    "reset": fp_v1_0.cmd_reset_query_pool(commands: vk::CommandBuffer, pool: vk::QueryPool, first: u32, count: u32);
+    "host-reset": fp_v1_2.reset_query_pool(device: vk::Device, pool: vk::QueryPool, first: u32, count: u32);
+    "read": fp_v1_0.get_query_pool_results(
+        device: vk::Device, pool: vk::QueryPool, first: u32, count: u32, size: usize, data: *mut c_void,
+        stride: u64, flags: vk::QueryResultFlags
+    ) -> vk::Result;
+    "poll": fp_v1_0.get_fence_status(device: vk::Device, fence: vk::Fence) -> vk::Result;
+}
+
+unsafe extern "system" fn destroy_device(
+    handle: vk::Device,
+    allocator: *const vk::AllocationCallbacks,
+) {
+    println!("calls {}", CALLS.lock().unwrap().join(" "));
+    // SAFETY: the arguments are the caller's.
+    unsafe { (device().fp_v1_0().destroy_device)(handle, allocator) }
+}
+
+unsafe extern "system" fn properties(
+    physical: vk::PhysicalDevice,
+    into: &mut vk::PhysicalDeviceProperties,
+) {
+    // SAFETY: the physical device is the caller's.
+    *into = unsafe { instance().1.get_physical_device_properties(physical) };
+    if std::env::var_os("IMITATE_GPU").is_some() {
+        into.device_type = vk::PhysicalDeviceType::DISCRETE_GPU;
+    }
+}
+
 #[unsafe(no_mangle)]
-unsafe extern "system" fn two_queues_device_function(
+unsafe extern "system" fn imitator_device_function(
     device: vk::Device,
     name: *const c_char,
 ) -> *const c_void {
     // SAFETY: the arguments are the loader's.
     unsafe {
         match CStr::from_ptr(name).to_bytes() {
-            b"vkGetDeviceProcAddr" => two_queues_device_function as _,
+            b"vkGetDeviceProcAddr" => imitator_device_function as _,
             b"vkGetDeviceQueue" => get_queue as _,
             b"vkQueueSubmit" => submit as _,
             b"vkQueueWaitIdle" => wait as _,
+            b"vkDestroyDevice" => destroy_device as _,
+            b"vkCmdDispatch" => cmd_dispatch as _,
+            b"vkCmdWriteTimestamp" => cmd_write_timestamp as _,
+            b"vkCmdResetQueryPool" => cmd_reset_query_pool as _,
+            b"vkResetQueryPool" => reset_query_pool as _,
+            b"vkGetQueryPoolResults" => get_query_pool_results as _,
+            b"vkGetFenceStatus" => get_fence_status as _,
             _ => address((DEVICE.lock().unwrap().as_ref().unwrap().0)(device, name)),
         }
     }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "system" fn two_queues_instance_function(
+unsafe extern "system" fn imitator_instance_function(
     handle: vk::Instance,
     name: *const c_char,
 ) -> *const c_void {
     // SAFETY: the arguments are the loader's.
     unsafe {
         match CStr::from_ptr(name).to_bytes() {
-            b"vkGetInstanceProcAddr" => two_queues_instance_function as _,
+            b"vkGetInstanceProcAddr" => imitator_instance_function as _,
             b"vkCreateInstance" => create_instance as _,
             b"vkCreateDevice" => create_device as _,
             b"vkGetPhysicalDeviceQueueFamilyProperties" => families as _,
+            b"vkGetPhysicalDeviceProperties" => properties as _,
             _ => address(instance().0(handle, name)),
         }
     }

@@ -1,0 +1,11 @@
+//! The side of `record` that knows Vulkan: how the loader finds the probe, and what its records mean.
+
+mod executables;
+mod layer;
+mod naming;
+mod source;
+mod visits;
+
+pub use executables::Executables;
+pub use layer::{publish_layer, why_nothing};
+pub use source::VulkanSource;
