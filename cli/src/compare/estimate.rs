@@ -50,6 +50,9 @@ pub(super) struct Change {
     pub(super) low: f64,
     pub(super) high: f64,
     pub(super) standard_error: f64,
+    /// How far the interval reaches towards 0, which is what a change must exceed. For a change within
+    /// the threshold it is half the interval's width, since a slowdown could hide on either side.
+    pub(super) noise: f64,
     pub(super) basis: Basis,
 }
 
@@ -82,20 +85,13 @@ impl fmt::Display for Verdict {
     }
 }
 
-impl Change {
-    /// Half the width of the interval.
-    pub(super) fn noise(self) -> f64 {
-        (self.high - self.low) / 2.0
-    }
-}
-
 /// The verdict on a time that each run measured. `None` if a side has no run.
 pub(super) fn judge(old: &[Time], new: &[Time], threshold: f64) -> Option<(Verdict, Change)> {
     if old.is_empty() || new.is_empty() {
         return None;
     }
     let [medians, means] = [Basis::Median, Basis::Mean].map(|basis| Logs::new(old, new, basis));
-    let (by_median, by_mean) = (medians.change(), means.change());
+    let (by_median, by_mean) = (medians.change(threshold), means.change(threshold));
     let verdict = match by_median.fraction {
         change if change.abs() <= threshold => Verdict::Same,
         _ if by_median.low > 0.0 => Verdict::Slower,
@@ -160,7 +156,7 @@ impl Logs {
     }
 
     /// The median of all ratios and its interval (Hodges and Lehmann), or with few runs Student's.
-    fn change(&self) -> Change {
+    fn change(&self, threshold: f64) -> Change {
         let (shift, low, high) = if self.has_ranks() {
             let (all, outside) = (&self.differences, self.ratios_outside());
             let shift = median(all.iter().copied());
@@ -169,10 +165,16 @@ impl Logs {
             let (shift, margin) = (self.mean_shift(), self.students_t() * self.standard_error());
             (shift, shift - margin, shift + margin)
         };
+        let [fraction, low, high] = [shift, low, high].map(f64::exp_m1);
         Change {
-            fraction: shift.exp_m1(),
-            low: low.exp_m1(),
-            high: high.exp_m1(),
+            fraction,
+            low,
+            high,
+            noise: match fraction {
+                _ if fraction > threshold => fraction - low,
+                _ if fraction < -threshold => high - fraction,
+                _ => (high - low) / 2.0,
+            },
             standard_error: shift.exp() * self.standard_error(),
             basis: self.basis,
         }

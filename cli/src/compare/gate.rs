@@ -90,7 +90,7 @@ impl Checked<'_> {
         };
         let is_ruled_out = change.high <= self.threshold;
         match finding.verdict {
-            Verdict::Same => !is_ruled_out && change.noise() > self.threshold,
+            Verdict::Same => !is_ruled_out && change.noise > self.threshold,
             // A sum that is unclear for another reason has a doubt of its own.
             Verdict::Unclear if change.low > 0.0 || change.high < 0.0 => false,
             Verdict::Unclear if change.fraction.abs() <= self.threshold => false,
@@ -113,7 +113,7 @@ fn describe(finding: &Finding) -> String {
     }
     match finding.change {
         Some(change) => {
-            let (change, noise) = (100.0 * change.fraction, 100.0 * change.noise());
+            let (change, noise) = (100.0 * change.fraction, 100.0 * change.noise);
             format!("{text} ({change:+.1}% ±{noise:.1}%)")
         }
         None => text,

@@ -6,7 +6,7 @@ use kernelscope::internal::statistics::CLOCKS;
 use kernelscope::internal::table::{Cell, Page, ROWS, Row, Style, top};
 
 use super::comparison::Comparison;
-use super::estimate::{Basis, Change};
+use super::estimate::Basis;
 use super::finding::{Finding, clock_name};
 use super::side::SIDES;
 use crate::output::counted;
@@ -66,7 +66,7 @@ fn row(finding: &Finding) -> Row<'static> {
         [old, new] => format!("{old}->{new}"),
     };
     let change = finding.change.map(|change| change.fraction);
-    let noise = finding.change.map(Change::noise);
+    let noise = finding.change.map(|change| change.noise);
     let effect = finding.effect.filter(|_| finding.name.is_some());
     let basis = (finding.basis() == Basis::Mean).then(|| Cell::Text("mean".to_owned()));
     let cells = [
