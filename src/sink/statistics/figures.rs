@@ -239,6 +239,12 @@ impl Figures {
         self.totals.bytes.per_ns()
     }
 
+    /// How many took `ns` or less. Each counts as the middle of its bucket.
+    pub(super) fn count_up_to(&self, ns: u64) -> u64 {
+        let within = self.histogram.into_iter().filter(|bucket| bucket.0 <= ns);
+        within.map(|bucket| bucket.1).fold(0, u64::saturating_add)
+    }
+
     fn has_range(&self) -> bool {
         self.histogram.sketch().is_none_or(|it| it.has_range)
     }

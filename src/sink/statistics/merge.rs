@@ -77,6 +77,7 @@ impl Statistics {
                 clock,
                 share: members.iter().map(|it| it.share).sum(),
                 counters,
+                overlapped: (members.iter().map(|it| it.overlapped)).fold(0, u64::saturating_add),
                 times: Breakdown::sum(members.iter().map(|it| &it.times)),
             });
         }
@@ -91,15 +92,15 @@ impl Statistics {
         self.sort();
     }
 
-    /// Gives each kernel its share, and puts the rows in order.
+    /// Gives each kernel its share of the self time, in which nothing counts twice, and puts the rows in order.
     pub(super) fn rank(&mut self) {
         let mut whole_ns = [0.0; Clock::ALL.len()];
         for kernel in &self.kernels {
-            whole_ns[kernel.clock as usize] += kernel.figures().total_ns() as f64;
+            whole_ns[kernel.clock as usize] += kernel.figures().self_ns() as f64;
         }
         for kernel in &mut self.kernels {
             let whole_ns = f64::max(whole_ns[kernel.clock as usize], 1.0);
-            kernel.share = kernel.figures().total_ns() as f64 / whole_ns;
+            kernel.share = kernel.figures().self_ns() as f64 / whole_ns;
         }
         self.sort();
     }
@@ -194,6 +195,7 @@ impl KernelSums {
             return self.rows.push(row);
         };
         sum.times = Breakdown::sum([&sum.times, &row.times]);
+        sum.overlapped = sum.overlapped.saturating_add(row.overlapped);
         sum.id = sum.id.or(row.id);
         sum.tag = sum.tag.take().or(row.tag);
         add_counts(&mut sum.counters, &row.counters);

@@ -77,9 +77,17 @@ pub enum Format {
 impl Statistics {
     /// The JSON that the `STATS` option writes.
     pub fn to_json(&self) -> String {
-        let mut json = Vec::new();
-        (self.write(Format::Json, &mut json)).expect("memory takes every write");
-        String::from_utf8(json).expect("JSON is text")
+        text(|out| self.write(Format::Json, out))
+    }
+
+    /// Prometheus's text format, for a service's own `/metrics`. It is what `STATS=FILE.prom` writes,
+    /// without the label `pid`. Its counters must never fall, so take it from
+    /// [`Profiler::statistics`](crate::Profiler::statistics), and not from a window.
+    pub fn to_prometheus(&self) -> String {
+        #[cfg(feature = "measure")]
+        return text(|out| prometheus::write(self, false, out));
+        #[cfg(not(feature = "measure"))]
+        String::new()
     }
 
     /// Writes a row at a time, in small pieces, so `out` should have a buffer.
@@ -88,7 +96,7 @@ impl Statistics {
     pub fn write(&self, format: Format, out: &mut dyn io::Write) -> io::Result<()> {
         match format {
             Format::Json => json::write(self, out),
-            Format::Prometheus => prometheus::write(self, out),
+            Format::Prometheus => prometheus::write(self, true, out),
             Format::Table { .. } if self.is_empty() => writeln!(out, "{NOTHING_RECORDED}"),
             Format::Table { terminal: true } => Tables::new(self, Style::terminal(), out).all(),
             Format::Table { terminal: false } => Tables::new(self, Style::Whole, out).all(),
@@ -111,10 +119,14 @@ impl fmt::Display for Statistics {
                 true => Style::Whole,
                 false => Style::Plain(120),
             };
-            let mut text = Vec::new();
-            (Tables::new(self, style, &mut text).all()).map_err(|_| fmt::Error)?;
-            return f.write_str(&String::from_utf8_lossy(&text));
+            return f.write_str(&text(|out| Tables::new(self, style, out).all()));
         }
         writeln!(f, "{NOTHING_RECORDED}")
     }
+}
+
+fn text(write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> String {
+    let mut bytes = Vec::new();
+    write(&mut bytes).expect("memory takes every write");
+    String::from_utf8(bytes).expect("every format is text")
 }

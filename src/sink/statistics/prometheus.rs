@@ -1,11 +1,44 @@
-//! The statistics in Prometheus's text format, as node_exporter's textfile collector reads it.
+//! The statistics in Prometheus's text format, for a service's own page or for node_exporter's
+//! textfile collector.
 
-use std::fmt::Display;
+use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
 use super::snapshot::{KernelStatistics, RegionStatistics, Statistics};
 
-pub(super) fn write(statistics: &Statistics, out: &mut dyn Write) -> io::Result<()> {
+/// The upper bounds of a histogram's buckets, in microseconds. They are the same in every process, so
+/// that a fleet's histograms add up.
+const BOUNDS_US: [u64; 22] = [
+    10,
+    25,
+    50,
+    100,
+    250,
+    500,
+    1_000,
+    2_500,
+    5_000,
+    10_000,
+    25_000,
+    50_000,
+    100_000,
+    250_000,
+    500_000,
+    1_000_000,
+    2_500_000,
+    5_000_000,
+    10_000_000,
+    25_000_000,
+    50_000_000,
+    100_000_000,
+];
+
+/// The collector refuses a series that two files have, so a file's samples need the label `pid`.
+pub(super) fn write(
+    statistics: &Statistics,
+    with_pid: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let Statistics {
         header,
         frames,
@@ -15,8 +48,10 @@ pub(super) fn write(statistics: &Statistics, out: &mut dyn Write) -> io::Result<
         memory,
         ..
     } = statistics;
-    // The collector refuses a series that two files have, so each process marks its own.
-    let process = label("program", &header.program) + &label("pid", &header.pid.to_string());
+    let mut process = label("program", &header.program);
+    if with_pid {
+        process += &label("pid", &header.pid.to_string());
+    }
     let mut file = File {
         out,
         process: &process[1..],
@@ -52,6 +87,14 @@ pub(super) fn write(statistics: &Statistics, out: &mut dyn Write) -> io::Result<
         .iter()
         .map(|row| (kernel(row), row.total().as_secs_f64()));
     file.metric("kernel_seconds_total", "Time in a kernel.", time)?;
+    let time = kernels
+        .iter()
+        .map(|row| (kernel(row), row.self_time().as_secs_f64()));
+    file.metric(
+        "kernel_self_seconds_total",
+        "Time in a kernel, without the zones nested in it.",
+        time,
+    )?;
 
     let visits = regions.iter().map(|row| (region(row), row.count()));
     file.metric(
@@ -68,6 +111,8 @@ pub(super) fn write(statistics: &Statistics, out: &mut dyn Write) -> io::Result<
         "Time in a region and those inside it.",
         time,
     )?;
+
+    file.region_durations(regions)?;
 
     let busy = queues
         .iter()
@@ -119,16 +164,39 @@ impl File<'_> {
         } else {
             "gauge"
         };
-        writeln!(self.out, "# HELP kernelscope_{name} {help}")?;
-        writeln!(self.out, "# TYPE kernelscope_{name} {kind}")?;
-        for (labels, value) in samples {
-            writeln!(
-                self.out,
-                "kernelscope_{name}{{{}{labels}}} {value}",
-                self.process
-            )?;
+        self.heading(name, kind, help)?;
+        let mut samples = samples.into_iter();
+        samples.try_for_each(|(labels, value)| self.sample(name, &labels, value))
+    }
+
+    fn region_durations(&mut self, regions: &[RegionStatistics]) -> io::Result<()> {
+        let help = "The host time of a visit to a region.";
+        self.heading("region_duration_seconds", "histogram", help)?;
+        for row in regions {
+            let labels = region(row);
+            let bounded = BOUNDS_US.map(|us| {
+                let seconds = us as f64 / 1e6;
+                (seconds.to_string(), row.figures().count_up_to(1_000 * us))
+            });
+            for (bound, count) in bounded.into_iter().chain([("+Inf".into(), row.count())]) {
+                let labels = labels.clone() + &label("le", &bound);
+                self.sample("region_duration_seconds_bucket", &labels, count)?;
+            }
+            let seconds = row.total().as_secs_f64();
+            self.sample("region_duration_seconds_sum", &labels, seconds)?;
+            self.sample("region_duration_seconds_count", &labels, row.count())?;
         }
         Ok(())
+    }
+
+    fn heading(&mut self, name: &str, kind: &str, help: &str) -> io::Result<()> {
+        writeln!(self.out, "# HELP kernelscope_{name} {help}")?;
+        writeln!(self.out, "# TYPE kernelscope_{name} {kind}")
+    }
+
+    fn sample(&mut self, name: &str, labels: &str, value: impl Display) -> io::Result<()> {
+        let process = self.process;
+        writeln!(self.out, "kernelscope_{name}{{{process}{labels}}} {value}")
     }
 }
 
@@ -145,10 +213,21 @@ fn region(row: &RegionStatistics) -> String {
 }
 
 /// A label, with the comma before it.
+///
+/// The format has no escape for a control character other than a line's end, so the label's value gets
+/// the text `\u{1b}` in its place. A backslash that could be mistaken for the start of such a text is
+/// replaced in the same way, so that no two names have one label.
 fn label(key: &str, value: &str) -> String {
-    let value = value
-        .replace('\\', r"\\")
-        .replace('"', "\\\"")
-        .replace('\n', r"\n");
-    format!(",{key}=\"{value}\"")
+    let mut label = format!(",{key}=\"");
+    for (at, c) in value.char_indices() {
+        match c {
+            '\n' => label.push_str(r"\n"),
+            _ if c.is_control() || value[at..].starts_with(r"\u{") => {
+                write!(label, r"\{}", c.escape_unicode()).expect("memory takes every write");
+            }
+            '\\' | '"' => label.extend(['\\', c]),
+            _ => label.push(c),
+        }
+    }
+    label + "\""
 }

@@ -36,6 +36,7 @@ impl Statistics {
         for kernel in &mut self.kernels {
             if let Some(before) = kernels.get(&(kernel.id, kernel.clock)) {
                 kernel.times = kernel.times.since(&before.times);
+                take(&mut kernel.overlapped, before.overlapped);
                 take_counts(&mut kernel.counters, &before.counters);
             }
         }

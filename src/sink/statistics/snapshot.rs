@@ -65,6 +65,10 @@ pub struct KernelStatistics {
     pub(super) share: f64,
     #[cfg_attr(feature = "measure", serde(default))]
     pub(super) counters: Counts,
+    /// The launches that had no barrier between them and the work before. Only `record` knows.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "measure", serde(default, skip_serializing_if = "is_zero"))]
+    pub overlapped: u64,
     #[doc(hidden)]
     #[cfg_attr(feature = "measure", serde(flatten))]
     pub times: Breakdown,
@@ -125,6 +129,10 @@ pub struct MemoryStatistics {
 #[cfg(feature = "measure")]
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Version;
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
 
 impl Statistics {
     /// An entry per kernel and clock, the longest total time first.
@@ -253,7 +261,7 @@ impl KernelStatistics {
         self.clock
     }
 
-    /// This kernel's part of the total of all kernels on the same clock, from 0 to 1.
+    /// This kernel's part of the self time of all kernels on the same clock, from 0 to 1.
     pub fn share(&self) -> f64 {
         self.share
     }

@@ -156,6 +156,7 @@ fn kernel_row(
         clock,
         share: 0.0,
         counters: counters.collect(),
+        overlapped: 0,
         times,
     }
 }
