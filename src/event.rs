@@ -10,6 +10,7 @@ mod kinds;
 mod subjects;
 mod tally;
 
+use std::num::NonZeroU64;
 use std::time::Duration;
 
 pub use kinds::{Clock, Counter, DeviceApi, Loss};
@@ -23,6 +24,7 @@ pub(crate) use tally::Tally;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Event<'a> {
     pub(crate) kernel: &'static KernelInfo,
+    pub(crate) form: Form,
     /// The innermost region that was open at the launch. For a region's own event, that region.
     pub(crate) region: Option<&'static Region>,
     pub(crate) facts: &'a Facts,
@@ -36,8 +38,21 @@ pub(crate) struct Event<'a> {
     pub(crate) own_ns: u64,
     /// The number that ties a host call to the device's launches that came from it, or else 0.
     pub(crate) call: u64,
+    /// When that call returned, if the launch was delivered late and that is known.
+    pub(crate) called_ns: Option<NonZeroU64>,
     pub(crate) text: &'a str,
     pub(crate) counters: Option<&'a CounterValues>,
+}
+
+/// How an event lies on its lane, which decides how the trace draws it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// It began and ended there, and nests with the lane's other events.
+    Nested,
+    /// A stretch in which a thread ran in a context. It is no visit, and only the trace gets it.
+    Stretch,
+    /// A visit that ended there, and may have begun anywhere.
+    WholeVisit,
 }
 
 /// One finished launch or region, as a [`Sink`](crate::sink::Sink) receives it.
@@ -118,6 +133,30 @@ impl<'a> Interval<'a> {
     /// The command buffer's id and the command's index, for a launch in a command buffer.
     pub fn command(&self) -> Option<(u64, u32)> {
         self.0.facts.place.command()
+    }
+
+    /// For the command: the kernel's id, as in the statistics.
+    #[doc(hidden)]
+    pub fn id(&self) -> u64 {
+        self.0.kernel.id
+    }
+
+    /// For the command: whether it is a call on the host, and no launch.
+    #[doc(hidden)]
+    pub fn is_call(&self) -> bool {
+        self.0.kernel.is_call
+    }
+
+    /// For the command: when the call that it came from returned, if that is known.
+    #[doc(hidden)]
+    pub fn called(&self) -> Option<Duration> {
+        (self.0.called_ns).map(|ns| Duration::from_nanos(ns.get()))
+    }
+
+    /// For the command: the name of the innermost region that it lies in.
+    #[doc(hidden)]
+    pub fn region(&self) -> Option<&'static str> {
+        self.0.region.map(|region| region.name)
     }
 
     /// The counters that were read during the launch.

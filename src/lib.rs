@@ -69,6 +69,6 @@ pub use error::SetupError;
 pub use event::{Clock, Counter, Loss};
 pub use live::ENABLED;
 pub use profiler::{
-    FinishGuard, Kernel, Kernels, Memory, Options, Profiler, Report, Submission, Zone, ZoneGuard,
-    global,
+    Context, ContextGuard, FinishGuard, Kernel, Kernels, Memory, Options, Profiler, Report,
+    Submission, Visit, Zone, ZoneGuard, global,
 };

@@ -19,6 +19,8 @@ pub(crate) struct KernelInfo {
     pub(crate) line: u32,
     pub(crate) tag: Box<str>,
     pub(crate) is_region: bool,
+    /// Whether it names a call on the host, which is drawn but is no launch.
+    pub(crate) is_call: bool,
     /// The name that Tracy, the trace and sinks use instead of `name`, once it has been chosen.
     pub(crate) fixed_name: OnceLock<Box<str>>,
     /// The name with the identifier, once another kernel has `name`.

@@ -82,6 +82,14 @@ impl Lanes {
         (&mut filled.lane, times(start_ns), true)
     }
 
+    /// The lane that has the track's own name.
+    pub(super) fn first(&mut self) -> &LateLane {
+        if self.lanes.is_empty() {
+            self.add_lane();
+        }
+        &self.lanes[0].lane
+    }
+
     #[cold]
     fn add_lane(&mut self) -> Option<usize> {
         let index = self.lanes.len();

@@ -67,7 +67,7 @@ impl Layout {
 
 /// The lanes and the busy time of one queue. Every launch on a device passes through one.
 pub(crate) struct QueueLayout {
-    queue: Queue,
+    name: String,
     lanes: Lanes,
     /// Rows for the visits at each depth of regions. Calls, which no queue should have, go on the first.
     rows: Vec<Lanes>,
@@ -80,8 +80,8 @@ pub(crate) struct QueueLayout {
 impl QueueLayout {
     pub(crate) fn new(queue: Queue) -> Self {
         Self {
-            lanes: Lanes::new(queue.name.clone(), Some(queue.clone())),
-            queue,
+            name: queue.name.clone(),
+            lanes: Lanes::new(queue.name.clone(), Some(queue)),
             rows: Vec::new(),
             busy: Busy::new(QUEUE_MEMORY, QUEUE_MEMORY),
             paused_ns: None,
@@ -113,7 +113,8 @@ impl QueueLayout {
             What::Launch(launch, _) if !launch.passes_filter() => {
                 let paused_ns = self.paused_ns.replace(0).unwrap_or(0);
                 let own_ns = self.busy.add(times_ns.clone()) + paused_ns;
-                launch.record_as_busy(&self.queue.name, times_ns, own_ns);
+                let measured = Measured::new(Clock::Device, times_ns, own_ns);
+                launch.record_as_busy(self.lanes.first(), &measured);
                 launch.leave_out();
             }
             What::Launch(launch, extras) => {
@@ -143,7 +144,7 @@ impl QueueLayout {
     /// A free lane of the row for `depth`, which counts from 1.
     fn row(&mut self, depth: usize, position: &Position) -> &LateLane {
         for next in self.rows.len() + 1..=depth {
-            let name = format!("{} regions {next}", self.queue.name);
+            let name = format!("{} regions {next}", self.name);
             self.rows.push(Lanes::new(name, None));
         }
         self.rows[depth - 1].place(position).0

@@ -7,8 +7,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::context::Context;
 #[cfg(feature = "measure")]
-use super::engine::{self, Engine, KernelData, Recorder, Role, SubmissionData};
+use super::engine::{self, ContextData, Engine, KernelData, Recorder, Role, SubmissionData};
 use super::kernel::{Kernel, Kernels};
 use super::memory::Memory;
 use super::options::Options;
@@ -170,6 +171,12 @@ impl Profiler {
     #[track_caller]
     pub fn region(&self, name: &str) -> Kernel {
         Kernel(live!(self.engine().catalog.named(name, Role::Region)))
+    }
+
+    /// The regions that are open on this thread, as a value that other threads can run in.
+    #[inline]
+    pub fn context(&self) -> Context {
+        Context(live!(ContextData::here(self.recorder())))
     }
 
     /// A kernel that is known only by its symbol, such as `_Z4gemmPf`, and a hash of the code that

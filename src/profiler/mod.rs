@@ -3,6 +3,7 @@
 //! The files here are the public handles, which exist in every build. The engine behind them is built
 //! only with `measure`.
 
+mod context;
 #[cfg(feature = "measure")]
 pub(crate) mod engine;
 mod handle;
@@ -13,6 +14,7 @@ mod report;
 mod submission;
 mod zone;
 
+pub use context::{Context, ContextGuard, Visit};
 pub use handle::{FinishGuard, Profiler, global};
 pub use kernel::{Kernel, Kernels};
 pub use memory::Memory;

@@ -37,6 +37,14 @@ impl Submission {
         Self(live!(self.0.in_region(region.0)))
     }
 
+    /// For the command's readers of traces, which deliver a call apart from its launches: says that the
+    /// work came from a call that returned at `time`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn after_call(self, time: Duration) -> Self {
+        Self(live!(self.0.after_call(clock::ns_of(time))))
+    }
+
     /// Leaves its work out as a pause would, for a pause that the profiler was not told of.
     #[inline]
     #[must_use]

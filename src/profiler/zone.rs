@@ -5,8 +5,9 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use super::context::{Context, Visit};
 #[cfg(feature = "measure")]
-use super::engine::{Entered, KernelData, host};
+use super::engine::{Entered, KernelData, VisitData, host};
 use super::kernel::Kernel;
 use crate::event::{Details, Shape};
 use crate::live::{Live, live, state, unwind_safe};
@@ -166,8 +167,27 @@ impl<'a> Zone<'a> {
     /// Records `launch` as a zone on this thread, and returns its result.
     #[inline(always)]
     pub fn run<R>(self, launch: impl FnOnce() -> R) -> R {
+        #[cfg(feature = "measure")]
+        self.kernel.0.warn_if_future::<R>();
         let _guard = self.enter();
         launch()
+    }
+
+    /// Begins a visit to a [region](crate::Profiler::region), inside those that are open on this thread.
+    /// Unlike a guard, the visit can move to another thread, and be held across an `.await`.
+    #[inline]
+    pub fn start(self) -> Visit {
+        Visit(live!(VisitData::start(self.kernel.0, self.parts().1, None)))
+    }
+
+    /// Like [`start`](Self::start), but inside the regions of `context`.
+    #[inline]
+    pub fn start_in(self, context: Context) -> Visit {
+        Visit(live!(VisitData::start(
+            self.kernel.0,
+            self.parts().1,
+            Some(context.0)
+        )))
     }
 
     /// Opens a zone that lasts until the guard drops, for code that cannot use [`run`](Self::run).

@@ -48,6 +48,13 @@ pub trait Sink: Send + Sync + 'static {
         Ok(())
     }
 
+    /// For the command: a batch has delivered a host call, or a device's launch that the filter leaves out.
+    #[doc(hidden)]
+    fn unlisted(&self, interval: &Interval<'_>) -> io::Result<()> {
+        let _ = interval;
+        Ok(())
+    }
+
     /// The profiler has finished, and calls this sink no more.
     fn finish(&self) -> io::Result<()> {
         Ok(())
@@ -71,6 +78,10 @@ impl<S: Sink + ?Sized> Sink for Arc<S> {
 
     fn region(&self, region: &Interval<'_>) -> io::Result<()> {
         (**self).region(region)
+    }
+
+    fn unlisted(&self, interval: &Interval<'_>) -> io::Result<()> {
+        (**self).unlisted(interval)
     }
 
     fn finish(&self) -> io::Result<()> {

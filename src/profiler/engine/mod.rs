@@ -9,6 +9,7 @@ mod launch;
 mod setup;
 
 pub(crate) use kernels::load::Loaded;
+pub(crate) use launch::context::{ContextData, EnteredContext, VisitData};
 pub(crate) use launch::counters::available as available_counters;
 pub(crate) use launch::gauge::Gauge;
 pub(crate) use launch::host::{self, Entered};

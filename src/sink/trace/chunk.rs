@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::event::{Clock, CounterValues, Event, KernelInfo, Lane, Region, Shape, Work};
+use crate::event::{Clock, CounterValues, Event, Form, KernelInfo, Lane, Region, Shape, Work};
 
 /// A chunk is full at this many entries, or this many bytes of text. That is about 1 MiB.
 const MAX_ENTRIES: usize = 8192;
@@ -30,6 +30,7 @@ pub(super) enum Entry {
 /// An [`Event`] that borrows nothing.
 pub(super) struct Slice {
     pub(super) kernel: &'static KernelInfo,
+    pub(super) form: Form,
     pub(super) region: Option<&'static Region>,
     pub(super) work: Work,
     pub(super) workgroups: Option<[u32; 3]>,
@@ -110,6 +111,7 @@ impl Chunk {
         }
         self.entries.push(Entry::Slice(Slice {
             kernel: event.kernel,
+            form: event.form,
             region: event.region,
             work: event.facts.work,
             workgroups: event.facts.workgroups,

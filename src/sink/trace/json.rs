@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::chunk::{Chunk, Entry, Slice};
-use crate::event::{Clock, CounterValues, KernelInfo, Region};
+use crate::event::{Clock, CounterValues, Form, KernelInfo, Region};
 
 /// What follows the last event.
 pub(crate) const CLOSING: &[u8] = b"\n]}\n";
@@ -21,6 +21,8 @@ pub(crate) struct Formatter {
     pub(crate) chunk: Chunk,
     next: usize,
     fixed: FixedTexts,
+    /// How many whole visits have been formatted, which numbers the next.
+    visits: u64,
 }
 
 /// The JSON that is the same in all the events of a kernel, or of a region, by its address.
@@ -56,6 +58,9 @@ fn name_and_origin(json: &mut Json<'_>, kernel: &KernelInfo) {
     if !kernel.tag.is_empty() {
         json.text(r#","tag":"#, &kernel.tag);
     }
+    if kernel.is_call {
+        json.raw(r#","call":true"#);
+    }
 }
 
 fn region_path(json: &mut Json<'_>, region: &Region) {
@@ -69,6 +74,7 @@ impl Formatter {
             chunk,
             next: 0,
             fixed: FixedTexts::default(),
+            visits: 0,
         }
     }
 
@@ -118,7 +124,24 @@ impl Formatter {
                 .text(r#","ph":"C","name":"#, name)
                 .time(r#","ts":"#, *at_ns)
                 .number(r#","args":{"bytes":"#, *bytes),
-            Entry::Slice(slice) => json.slice(slice, &self.chunk, counters, &mut self.fixed),
+            // Visits overlap, so each is a pair of asynchronous events, which viewers lay out themselves.
+            Entry::Slice(visit) if visit.form == Form::WholeVisit => {
+                self.visits += 1;
+                json.visit_edge("b", self.visits)
+                    .slice(visit, &self.chunk, counters, &mut self.fixed)
+                    .number("}},\n{\"pid\":", self.pid)
+                    .visit_edge("e", self.visits)
+                    .time(
+                        r#","cat":"region","ts":"#,
+                        visit.start_ns + visit.duration_ns,
+                    )
+                    .text(r#","name":"#, visit.kernel.label())
+                    .raw(r#","args":{"#)
+            }
+            Entry::Slice(slice) => {
+                json.raw(r#","ph":"X""#)
+                    .slice(slice, &self.chunk, counters, &mut self.fixed)
+            }
             Entry::Counters(_) => unreachable!("a slice follows its counters"),
         }
         .raw("}}");
@@ -138,11 +161,12 @@ impl Json<'_> {
         fixed: &mut FixedTexts,
     ) -> &mut Self {
         let kernel = slice.kernel;
-        let category = match kernel.is_region {
-            true => "region",
-            false => slice.clock.name(),
+        let category = match slice.form {
+            Form::Stretch => "context",
+            _ if kernel.is_region => "region",
+            _ => slice.clock.name(),
         };
-        self.number(r#","ph":"X","tid":"#, slice.lane)
+        self.number(r#","tid":"#, slice.lane)
             .time(r#","ts":"#, slice.start_ns)
             .time(r#","dur":"#, slice.duration_ns)
             .raw(r#","cat":""#)
@@ -156,8 +180,11 @@ impl Json<'_> {
                 });
         }
         self.0.extend_from_slice(fixed.of(kernel, name_and_origin));
-        // On the host, the slices of the regions lie around the launch.
-        if let Some(region) = slice.region.filter(|_| slice.clock == Clock::Device) {
+        // A slice that nests on a thread has the slices of its regions around it.
+        if let Some(region) = slice
+            .region
+            .filter(|_| slice.clock == Clock::Device || slice.form != Form::Nested)
+        {
             self.0.extend_from_slice(fixed.of(region, region_path));
         }
         if let [first, others @ ..] = chunk.extents(&slice.shape) {
@@ -190,6 +217,12 @@ impl Json<'_> {
             self.text(",", counter.name()).number(":", value);
         }
         self
+    }
+
+    fn visit_edge(&mut self, phase: &str, id: u64) -> &mut Self {
+        self.text(r#","ph":"#, phase)
+            .number(r#","id2":{"local":""#, id)
+            .raw("\"}")
     }
 
     fn raw(&mut self, json: &str) -> &mut Self {

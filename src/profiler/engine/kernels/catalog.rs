@@ -46,7 +46,7 @@ impl<'a> Identity<'a> {
     /// A hash of the identity, which is the same in every run and on every machine.
     #[inline]
     fn id(&self, role: Role) -> u64 {
-        let kind = (role as u64) << 33 | u64::from(self.name.is_none()) << 32;
+        let kind = role.number() << 33 | u64::from(self.name.is_none()) << 32;
         let numbers = [
             kind | u64::from(self.line),
             self.source_hash,
@@ -172,6 +172,7 @@ impl Catalog {
             role,
             is_excluded: true.into(),
             location: Default::default(),
+            has_warned: false.into(),
             info: KernelInfo {
                 index: entries.by_id.len() as u32,
                 id: identity.id(role),
@@ -180,6 +181,7 @@ impl Catalog {
                 line,
                 tag: clip(identity.tag, MAX_TEXT).into(),
                 is_region: role == Role::Region,
+                is_call: role == Role::Call,
                 ..KernelInfo::default()
             },
             origin,

@@ -8,7 +8,7 @@ use super::listeners::{CLOSED, COUNTERS, Listening, TIMES, TRACE};
 use super::recorder::Recorder;
 use super::stack::{self, OpenZone};
 use crate::clock;
-use crate::event::{Clock, CounterValues, Details, Event, Loss, MAX_TEXT, Region, Work};
+use crate::event::{Clock, CounterValues, Details, Event, Form, Loss, MAX_TEXT, Region, Work};
 use crate::sink::tracy::HostZone;
 use crate::text::append_clipped;
 
@@ -52,13 +52,16 @@ fn enter_as(kernel: &'static KernelData, details: Details<'_>, role: Role) -> En
     if listening.any(CLOSED) || !kernel.passes_filter(listening, &details.facts.place) {
         if is_counted {
             recorder.ledger().count(Count::Filtered);
-        } else if role == Role::Region && listening.any(TIMES) {
-            return open_idle_region(kernel, &{ details });
+        } else if role == Role::Region {
+            return open_untimed_region(kernel, &{ details }, false);
         }
         return Entered::default();
     }
     let need_times = match role {
         Role::Call => TRACE,
+        Role::Region if !listening.any(TIMES) => {
+            return open_untimed_region(kernel, &{ details }, true);
+        }
         _ => TIMES | COUNTERS,
     };
     if listening.any(need_times) {
@@ -79,18 +82,23 @@ fn enter_as(kernel: &'static KernelData, details: Details<'_>, role: Role) -> En
     Entered { in_tracy, measured }
 }
 
-/// Opens a region during a pause, without starting its clock. The pause may end while the region is
-/// open, and the launches that follow must still belong to it.
-#[cold]
-fn open_idle_region(kernel: &'static KernelData, details: &Details<'_>) -> Entered {
+/// Opens a region without starting its clock, because of a pause or because no output takes times from us.
+/// It must be on the stack all the same. A pause may end inside it, and contexts and devices ask for it.
+#[inline(never)]
+fn open_untimed_region(
+    kernel: &'static KernelData,
+    details: &Details<'_>,
+    is_drawn: bool,
+) -> Entered {
     let opened = stack::with(|stack, number| {
         let fill = |zone: &mut OpenZone| zone.facts = details.facts;
         let region = details.region.or(stack.open_region(kernel.recorder));
         let opened = stack.push(number, (kernel, Role::Region), region, fill);
         opened.is_ok().then_some(number)
     });
+    let pass = is_drawn.then(|| kernel.ask_tracy().ok()).flatten();
     Entered {
-        in_tracy: None,
+        in_tracy: pass.map(|(pass, at)| pass.begin(at, &kernel.info, &details.facts, details.text)),
         measured: opened.flatten(),
     }
 }
@@ -151,6 +159,7 @@ fn leave(number: NonZeroU64, in_tracy: Option<HostZone>) {
         drop(in_tracy);
         let event = Event {
             kernel: &zone.kernel.info,
+            form: Form::Nested,
             region: zone.region,
             facts: &zone.facts,
             lane,
@@ -159,6 +168,7 @@ fn leave(number: NonZeroU64, in_tracy: Option<HostZone>) {
             duration_ns: end_ns.saturating_sub(start_ns),
             own_ns,
             call: zone.call,
+            called_ns: None,
             text: &zone.text,
             counters: counted.as_ref().filter(|values| !values.is_empty()),
         };
@@ -211,6 +221,5 @@ fn end_counting(recorder: &Recorder, ledger: &Ledger, zone: &mut OpenZone) -> Co
 /// The innermost of a profiler's regions that is open on this thread.
 #[inline]
 pub(crate) fn open_region(recorder: &Recorder) -> Option<&'static Region> {
-    let may_have_one = recorder.regions.is_used() && recorder.listeners.get().any(TIMES);
-    may_have_one.then(|| stack::with(|stack, _| stack.open_region(recorder))?)?
+    (recorder.regions.is_used()).then(|| stack::with(|stack, _| stack.open_region(recorder))?)?
 }

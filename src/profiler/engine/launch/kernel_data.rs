@@ -22,12 +22,32 @@ pub(crate) enum Role {
     Region,
     /// Any other call. It is drawn, and not counted.
     Call,
+    /// A stretch in which a thread runs in a context. It is *foreign* if it interrupts a launch that the
+    /// context was not taken in, and its time is then no part of that launch's own.
+    Context {
+        is_foreign: bool,
+    },
 }
 
 impl Role {
+    /// Its part in a kernel's id, which stored statistics hold, and so must never change.
+    pub(crate) fn number(self) -> u64 {
+        match self {
+            Self::Launch => 0,
+            Self::Enqueue => 1,
+            Self::Region | Self::Context { .. } => 2,
+            Self::Call => 3,
+        }
+    }
+
     #[inline]
     pub(crate) fn is_kernel(self) -> bool {
         matches!(self, Self::Launch | Self::Enqueue)
+    }
+
+    #[inline]
+    pub(super) fn is_context(self) -> bool {
+        matches!(self, Self::Context { .. })
     }
 }
 
@@ -38,6 +58,8 @@ pub(crate) struct KernelData {
     pub(crate) is_excluded: AtomicBool,
     /// Where its zones point in Tracy. Locations are scarce, so it gets one only if the filter lets it in.
     pub(crate) location: OnceCell<Location>,
+    /// Whether the user has been told of a mistake in its use. That is checked at each launch.
+    pub(crate) has_warned: AtomicBool,
     pub(crate) info: KernelInfo,
     pub(crate) origin: Origin,
 }
@@ -98,6 +120,37 @@ impl KernelData {
         Ok((pass, location))
     }
 
+    /// Whether it is a region, for a caller that needs one.
+    pub(super) fn is_region_or_warn(&self) -> bool {
+        if self.role != Role::Region {
+            self.warn_once("is a kernel, but was given where a region is wanted; `profiler.region(name)` makes one");
+        }
+        self.role == Role::Region
+    }
+
+    /// Warns if the closure of a zone returns a future, since the zone then closes before the work begins.
+    /// No trait bound can forbid that, so the type is known by its name, which the compiler folds away.
+    #[inline(always)]
+    pub(crate) fn warn_if_future<R>(&self) {
+        let name = std::any::type_name::<R>();
+        if name.ends_with("{{closure}}")
+            || name.starts_with("core::pin::Pin<alloc::boxed::Box<dyn core::future::")
+            || name.starts_with("kernelscope::profiler::context::InContext<")
+        {
+            self.warn_once(
+                "closes around a future or a closure that has not run yet; keep a visit from \
+                 `zone().start()`, and await `visit.context().wrap(future)`",
+            );
+        }
+    }
+
+    #[cold]
+    pub(super) fn warn_once(&self, mistake: &str) {
+        if !self.has_warned.swap(true, Relaxed) {
+            (self.recorder.warnings).add(format_args!("`{}` {mistake}", self.info.name));
+        }
+    }
+
     /// The node of `recorder`'s tree for this region inside `outer`. `None` means that this is not one
     /// of its regions, or that the tree is at its limits.
     pub(crate) fn node_in(
@@ -105,7 +158,7 @@ impl KernelData {
         recorder: &Recorder,
         outer: Option<&'static Region>,
     ) -> Option<&'static Region> {
-        let is_its_region = self.role == Role::Region && std::ptr::eq(self.recorder, recorder);
+        let is_its_region = self.is_region_or_warn() && std::ptr::eq(self.recorder, recorder);
         is_its_region.then(|| recorder.regions.child(outer, &self.info))?
     }
 }

@@ -1,14 +1,16 @@
 //! Intervals whose times were measured elsewhere, and become known after they have ended.
 
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use super::kernel_data::{KernelData, Role};
 use super::ledger::Count;
-use super::listeners::{STATISTICS, TIMES, TRACE};
+use super::listeners::{SINKS, STATISTICS, TIMES, TRACE};
 use super::recorder::Recorder;
 use super::submission::SubmissionData;
 use crate::event::{
-    Clock, Counter, CounterValues, Details, Event, Facts, KernelInfo, Lane, Loss, Region,
+    Clock, Counter, CounterValues, Details, Event, Facts, Form, Interval, KernelInfo, Lane, Loss,
+    Region,
 };
 use crate::sink::tracy::{GpuTrack, Location, Pass, Tracy};
 
@@ -122,11 +124,24 @@ impl Late {
         self.recorder().ledger().count(Count::Filtered);
     }
 
-    /// Adds a launch that the filter leaves out to the busy time of its queue, and to nothing else.
-    pub(crate) fn record_as_busy(&self, queue: &str, times_ns: Range<u64>, own_ns: u64) {
+    /// Adds a launch that the filter leaves out to the busy time of its queue, but gives it no row.
+    pub(crate) fn record_as_busy(&self, lane: &LateLane, measured: &Measured<'_>) {
         let recorder = self.recorder();
-        if recorder.listeners.get().any(STATISTICS) {
-            (recorder.ledger().statistics.lock()).record_busy(queue, times_ns, own_ns);
+        if let Some(queue) = &lane.lane.queue
+            && recorder.listeners.get().any(STATISTICS)
+        {
+            let mut statistics = recorder.ledger().statistics.lock();
+            statistics.record_busy(&queue.name, measured.times_ns.clone(), measured.own_ns);
+        }
+        self.show_unlisted(lane, measured);
+    }
+
+    fn show_unlisted(&self, lane: &LateLane, measured: &Measured<'_>) {
+        let recorder = self.recorder();
+        if recorder.listeners.get().any(SINKS) {
+            let interval = Interval(self.event(lane, measured));
+            let warn = |warning| recorder.warnings.add(warning);
+            recorder.outlets.call(|sink| sink.unlisted(&interval), warn);
         }
     }
 
@@ -155,12 +170,15 @@ impl Late {
             let event = self.event(lane, measured);
             (recorder.ledger()).add_to_trace(|chunk| chunk.add_event(&event));
         }
+        self.show_unlisted(lane, measured);
     }
 
     #[inline]
     fn event<'a>(&'a self, lane: &'a LateLane, measured: &Measured<'a>) -> Event<'a> {
         Event {
             call: self.submission.call,
+            called_ns: NonZeroU64::new(self.submission.at_ns)
+                .filter(|_| self.submission.is_after_call),
             ..measured.event(&self.kernel.info, self.submission.region, &self.facts, lane)
         }
     }
@@ -223,6 +241,7 @@ impl<'a> Measured<'a> {
     ) -> Event<'a> {
         Event {
             kernel,
+            form: Form::Nested,
             region,
             facts,
             lane: &lane.lane,
@@ -231,6 +250,7 @@ impl<'a> Measured<'a> {
             duration_ns: self.times_ns.end - self.times_ns.start,
             own_ns: self.own_ns,
             call: 0,
+            called_ns: None,
             text: self.text,
             counters: None,
         }

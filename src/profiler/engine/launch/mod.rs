@@ -2,8 +2,9 @@
 //!
 //! [`host`] times a zone on the calling thread. [`late`] takes an interval whose times were measured
 //! elsewhere, with the [`submission`] that it came from. Both make an event, which the [`recorder`]
-//! hands to the outputs and counts in the thread's [`ledger`].
+//! hands to the outputs and counts in the thread's [`ledger`]. A [`context`] carries regions between threads.
 
+pub(super) mod context;
 pub(super) mod counters;
 pub(super) mod gauge;
 pub(crate) mod host;

@@ -26,7 +26,8 @@ pub(super) struct OpenZone {
     /// The region that zones opened inside it belong to. It differs from `region` once an outer zone
     /// has closed out of order.
     inside: Option<&'static Region>,
-    /// `None` for a region that was opened during a pause, until something is launched in it.
+    /// `None` for a region that was opened during a pause, until something is launched in it, and for
+    /// a context whose time nothing needs.
     pub(super) start_ns: Option<u64>,
     /// The time of the launches inside it.
     nested_ns: u64,
@@ -37,6 +38,10 @@ pub(super) struct OpenZone {
     pub(super) text: String,
     pub(super) counts: Vec<Option<Counts>>,
 }
+
+/// Tells an open zone from those of every thread: the address of its stack, and its number there.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct ZoneId(usize, NonZeroU64);
 
 #[derive(Default)]
 pub(super) struct Stack {
@@ -114,6 +119,32 @@ impl Stack {
         self.innermost(recorder)?.inside
     }
 
+    /// The name of the innermost region that one profiler has open.
+    pub(super) fn region_name(&self, recorder: &Recorder) -> Option<&'static KernelData> {
+        let is_region = |zone: &&OpenZone| zone.role == Role::Region || zone.role.is_context();
+        let mut regions = self.zones[..self.depth].iter().filter(is_region);
+        Some(regions.rfind(|zone| zone.is_of(recorder))?.kernel)
+    }
+
+    #[inline]
+    pub(super) fn innermost_launch(&self) -> Option<ZoneId> {
+        let launch = self.zones[..self.depth]
+            .iter()
+            .rfind(|zone| zone.role.is_kernel())?;
+        Some(ZoneId(std::ptr::from_ref(self).addr(), launch.number))
+    }
+
+    /// The kernel or region of the innermost open zone of any profiler.
+    #[inline]
+    pub(super) fn top_kernel(&self) -> Option<&'static KernelData> {
+        Some(self.zones[..self.depth].last()?.kernel)
+    }
+
+    /// The thread's first lane.
+    pub(super) fn lane(&self) -> &Lane {
+        self.lanes[0].get_or_init(thread_lane)
+    }
+
     /// Opens a zone whose clock has not started. `fill` may panic, and the zone is then not open.
     #[inline]
     pub(super) fn push(
@@ -165,7 +196,8 @@ impl Stack {
         Ok(())
     }
 
-    fn child_region(
+    /// The node for the region `name` inside `parent`, unless the tree is at its limits.
+    pub(super) fn child_region(
         &mut self,
         parent: Option<&'static Region>,
         name: &'static KernelData,
@@ -175,7 +207,10 @@ impl Stack {
         }
         let parent_address = parent.map_or(0, |parent| std::ptr::from_ref(parent).addr());
         let key = (parent_address, std::ptr::from_ref(name).addr());
-        let find = || name.recorder.regions.child(parent, &name.info);
+        let find = || {
+            warn_if_repeated_on_a_pool(parent, name);
+            name.recorder.regions.child(parent, &name.info)
+        };
         *self.known_regions.entry(key).or_insert_with(find)
     }
 
@@ -184,13 +219,16 @@ impl Stack {
     #[inline]
     pub(super) fn region_for_launch(&mut self, recorder: &Recorder) -> Option<&'static Region> {
         let &mut OpenZone {
-            inside, start_ns, ..
+            inside,
+            start_ns,
+            role,
+            ..
         } = self.innermost(recorder)?;
-        if start_ns.is_none() {
+        if start_ns.is_none() && !role.is_context() {
             std::hint::cold_path();
             let now_ns = crate::clock::now_ns();
             for zone in &mut self.zones[..self.depth] {
-                if zone.is_of(recorder) {
+                if zone.is_of(recorder) && !zone.role.is_context() {
                     zone.start_ns.get_or_insert(now_ns);
                 }
             }
@@ -216,9 +254,9 @@ impl Stack {
         };
         let alone_ns = alone_until_ns.saturating_sub(zone.start_ns.unwrap_or(end_ns));
         if let Some(parent) = innermost(&mut open[..at], zone.kernel.recorder) {
-            parent.nested_ns += match zone.role.is_kernel() {
-                true => alone_ns,
-                false => zone.nested_ns,
+            parent.nested_ns += match zone.role {
+                Role::Launch | Role::Enqueue | Role::Context { is_foreign: true } => alone_ns,
+                _ => zone.nested_ns,
             };
         }
         let lane = self.lanes[usize::from(zone.is_aside)].get_or_init(thread_lane);
@@ -246,6 +284,8 @@ impl Stack {
                     .child_region(inside, kernel)
                     .or(self.zones[later].region);
                 self.zones[later].region = inside;
+            } else if role.is_context() {
+                inside = self.zones[later].region;
             }
             self.zones[later].inside = inside;
             first_start_ns = first_start_ns.or(self.zones[later].start_ns);
@@ -255,9 +295,11 @@ impl Stack {
 }
 
 impl OpenZone {
+    /// A context without regions hides those of every profiler, and so counts as a zone of each.
     #[inline]
     fn is_of(&self, recorder: &Recorder) -> bool {
         std::ptr::eq(self.kernel.recorder, recorder)
+            || (self.role.is_context() && self.region.is_none())
     }
 }
 
@@ -266,10 +308,34 @@ fn innermost<'a>(zones: &'a mut [OpenZone], recorder: &Recorder) -> Option<&'a m
     zones.iter_mut().rfind(|zone| zone.is_of(recorder))
 }
 
+/// A pool's thread takes up other jobs while it waits, and their regions then nest in its own by accident.
+/// A pool is known by its threads' names: rayon gives none, and others call them workers.
 #[cold]
-fn thread_lane() -> Lane {
+fn warn_if_repeated_on_a_pool(parent: Option<&Region>, name: &KernelData) {
+    let mut outer = parent.into_iter().flat_map(Region::ancestry);
+    let is_pool = |thread: String| {
+        ["worker", "pool", "rayon"]
+            .iter()
+            .any(|it| thread.contains(it))
+    };
+    if outer.any(|region| std::ptr::eq(region.info, &name.info))
+        && thread_name().is_none_or(is_pool)
+    {
+        name.warn_once(
+            "was opened inside itself on a pool's thread; if the pool took up another job while it \
+             waited, run each job in a `Context`",
+        );
+    }
+}
+
+fn thread_name() -> Option<String> {
     // A thread that is being torn down may have lost its handle.
     let name = SWEEPER.try_with(|_| std::thread::current().name().map(str::to_owned));
-    let name = name.ok().flatten();
+    name.ok().flatten()
+}
+
+#[cold]
+fn thread_lane() -> Lane {
+    let name = thread_name();
     Lane::new(|id| name.unwrap_or_else(|| format!("thread {id}")), None)
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::kernel_data::KernelData;
-use super::listeners::{CLOSED, TIMES, TRACE};
+use super::listeners::{CLOSED, TRACE};
 use super::recorder::Recorder;
 use super::stack;
 use crate::event::Region;
@@ -19,6 +19,8 @@ pub(crate) struct SubmissionData {
     lacks_innermost: bool,
     /// The number of the host call that the trace draws an arrow from, or 0.
     pub(super) call: u64,
+    /// Whether `at_ns` is the time at which that call returned.
+    pub(super) is_after_call: bool,
     /// Whether a pause or `FRAMES` leaves the work out.
     pub(crate) is_paused: bool,
 }
@@ -34,9 +36,10 @@ impl SubmissionData {
             region: None,
             lacks_innermost: false,
             call: 0,
+            is_after_call: false,
             is_paused: listening.any(CLOSED),
         };
-        if listening.any(TIMES) && !submission.is_paused {
+        if (listening.any(TRACE) || recorder.regions.is_used()) && !submission.is_paused {
             submission.region = stack::with(|stack, _| stack.region_for_launch(recorder)).flatten();
             submission.tie_to_open_zone();
         }
@@ -51,6 +54,7 @@ impl SubmissionData {
             region: None,
             lacks_innermost: false,
             call: 0,
+            is_after_call: false,
             is_paused: recorder.listeners.was_paused(at_ns),
         }
     }
@@ -59,6 +63,7 @@ impl SubmissionData {
     pub(crate) fn moved_to(self, at_ns: u64) -> Self {
         Self {
             at_ns,
+            is_after_call: false,
             is_paused: self.recorder.listeners.was_paused(at_ns),
             ..self
         }
@@ -88,6 +93,7 @@ impl SubmissionData {
         Self {
             at_ns: end_ns,
             call: next_call(),
+            is_after_call: true,
             ..self
         }
     }
