@@ -31,7 +31,7 @@ use side::RunFile;
 /// The arguments of `compare`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A statistics file from before the change, or a directory with one for each repeated run
+    /// A statistics file or a trace from before the change, or a directory with one for each repeated run
     old: PathBuf,
     /// The same from after the change
     new: PathBuf,
@@ -81,7 +81,10 @@ pub fn main(args: Args) -> ExitCode {
 }
 
 fn compare(args: &Args) -> Result<Outcome> {
-    let sides = [RunFile::read_all(&args.old)?, RunFile::read_all(&args.new)?];
+    let sides = [
+        RunFile::read_all(&args.old, &args.choice)?,
+        RunFile::read_all(&args.new, &args.choice)?,
+    ];
     let limits = Limits {
         overall: args.fail_above,
         any_row: args.fail_any_above,

@@ -8,7 +8,10 @@ mod profiling;
 mod record;
 mod report;
 mod run;
+mod seconds;
 mod statistics;
+mod steps;
+mod traces;
 mod tracy;
 
 use std::process::ExitCode;
@@ -25,7 +28,7 @@ enum Command {
     Run(Box<run::Args>),
     /// Time the compute dispatches of any Vulkan program, without changing it
     Record(Box<record::Args>),
-    /// Show statistics files by kernel, shape, region or tag, merged if there are several
+    /// Show statistics files or traces by kernel, shape, region, tag, step or position
     Report(report::Args),
     /// Say whether the new runs are slower than the old, and where
     Compare(compare::Args),

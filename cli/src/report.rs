@@ -1,7 +1,8 @@
-//! `kernelscope report`: merges statistics files, and shows them by kernel, shape, region or tag.
+//! `kernelscope report`: merges statistics files and traces, and shows them in one of several views.
 
 mod csv;
 mod rows;
+mod steps;
 mod tables;
 
 use std::io::{self, Write};
@@ -15,13 +16,13 @@ use kernelscope::internal::table::Style;
 use kernelscope::sink::Statistics;
 
 use crate::output::{self, complain};
-use crate::statistics::{Choice, caveats, files_at, merged, read};
+use crate::statistics::{By, Choice, caveats, each_run_once, files_at, merged, read};
 use rows::View;
 
 /// The arguments of `report`.
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files from KERNELSCOPE_STATS=FILE.json, or directories of them
+    /// Statistics files, traces of kernelscope or of PyTorch's profiler, or directories of them
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -62,10 +63,14 @@ pub fn print(run: &Statistics, style: Style, out: &mut dyn Write) -> io::Result<
 
 fn report(args: Args) -> Result<()> {
     let files = args.files.iter().map(|path| files_at(path));
-    let mut run = merged(&files.flatten_ok().collect::<Result<Vec<_>>>()?)?;
+    let files = each_run_once(files.flatten_ok().try_collect()?, args.choice.wants_trace());
+    let mut run = merged(&files, &args.choice.of_trace)?;
     if let Some(path) = &args.since {
-        let since = run.since(read(path)?);
+        let since = run.since(read(path, &args.choice.of_trace)?);
         run = since.map_err(|why| anyhow!("cannot subtract {}: {why}", path.display()))?;
+    }
+    if let Some(by) = args.choice.by.filter(|by| by.is_of_steps()) {
+        steps::check(&run.rhythm, by, files.len() > 1 || args.since.is_some())?;
     }
     let mut view = View::new(&run, args.choice);
     let any_left = view.choice.apply(&mut run);
@@ -80,11 +85,14 @@ fn report(args: Args) -> Result<()> {
         notes.iter().for_each(|note| complain(note));
     } else if view.choice.filter.is_some() && view.choice.by.is_none() {
         // These cover the kernels that the filter left out too.
-        (run.regions, run.queues, run.memory) = Default::default();
+        (run.regions, run.queues, run.memory, run.rhythm) = Default::default();
     }
     output::print(|out| match args.format {
         Format::Table => tables::write(&run, &view, output::style_for(&io::stdout()), out),
         Format::Markdown => tables::write(&run, &view, Style::Markdown, out),
+        Format::Csv if view.choice.by.is_some_and(By::is_of_steps) => {
+            csv::write_steps(&run, &view, out)
+        }
         Format::Csv => csv::write(&run, &view, out),
         Format::Json => {
             let mut is_top = view.is_top();

@@ -6,4 +6,4 @@ mod file;
 
 pub use choice::{By, Choice};
 pub use describe::{caveats, provenance, some_of};
-pub use file::{files_at, merged, read};
+pub use file::{each_run_once, files_at, merged, read};

@@ -37,7 +37,8 @@ mod wgsl;
 pub use builder::ExecutableBuilder;
 pub use data::Executable;
 #[cfg(feature = "measure")]
-pub(crate) use demangle::display_name;
+#[doc(hidden)]
+pub use demangle::display_name;
 pub use error::{ParseError, VerifyError};
 pub use export::{Export, Location, Stage};
 pub use format::Format;

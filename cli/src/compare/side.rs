@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use kernelscope::internal::statistics::RunHeader;
 use kernelscope::sink::Statistics;
 
-use crate::statistics::{files_at, read};
+use crate::statistics::{By, Choice, each_run_once, files_at, read};
 
 /// Something of the old side, and the same of the new.
 pub(super) type Both<T> = [T; 2];
@@ -20,17 +20,24 @@ pub(super) struct RunFile {
 
 impl RunFile {
     /// The run in a file, or those in a directory.
-    pub(super) fn read_all(path: &Path) -> Result<Vec<Self>> {
-        let runs = files_at(path)?.into_iter().map(|path| {
-            let (statistics, file) = (read(&path)?, path.display().to_string());
-            // It would otherwise pass for a great improvement.
-            ensure!(
-                !statistics.kernels.is_empty() || !statistics.regions.is_empty(),
-                "{file} holds no launches, so there is nothing to compare"
-            );
-            let statistics = Statistics::merge([statistics]);
-            Ok(Self { file, statistics })
-        });
+    pub(super) fn read_all(path: &Path, choice: &Choice) -> Result<Vec<Self>> {
+        ensure!(
+            !choice.by.is_some_and(By::is_of_steps),
+            "only `report` has that view; `compare` leads with the steps where both sides have them"
+        );
+        let runs = each_run_once(files_at(path)?, choice.wants_trace())
+            .into_iter()
+            .map(|path| {
+                let (statistics, file) =
+                    (read(&path, &choice.of_trace)?, path.display().to_string());
+                // It would otherwise pass for a great improvement.
+                ensure!(
+                    !statistics.kernels.is_empty() || !statistics.regions.is_empty(),
+                    "{file} holds no launches, so there is nothing to compare"
+                );
+                let statistics = Statistics::merge([statistics]);
+                Ok(Self { file, statistics })
+            });
         runs.collect()
     }
 

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::profiling::Profiling;
+use crate::seconds::parse_seconds;
+use crate::steps::StepAt;
 
 /// The arguments of `record`.
 #[derive(clap::Args)]
@@ -29,6 +31,9 @@ pub struct Args {
     #[arg(long, value_parser = parse_seconds, value_name = "SECONDS", allow_negative_numbers = true)]
     pub(super) duration: Option<Duration>,
 
+    #[command(flatten)]
+    pub(super) step_at: StepAt,
+
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     pub(super) command: Vec<OsString>,
@@ -39,12 +44,4 @@ pub struct Args {
 
     #[command(flatten)]
     pub(super) profiling: Profiling,
-}
-
-pub(super) fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
-    let number = text.trim().trim_end_matches(['s', 'S']).trim_end().parse();
-    let seconds = number
-        .ok()
-        .and_then(|n| Duration::try_from_secs_f64(n).ok());
-    seconds.ok_or("expected a number of seconds, such as 10 or 0.5")
 }

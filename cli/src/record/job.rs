@@ -6,6 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -25,6 +26,7 @@ use super::results::{Destination, Results, print_table};
 use super::vulkan::{self, Executables};
 use crate::output::complain;
 use crate::profiling::explain;
+use crate::steps::History;
 
 /// How often the rings are looked at while they are empty.
 const TICK: Duration = Duration::from_millis(10);
@@ -79,18 +81,20 @@ fn record(args: &Args, plan: Plan) -> Result<ExitStatus> {
     let short_name = name.file_name().unwrap_or_default().to_string_lossy();
     kernelscope::internal::speak_for(&short_name, program.id());
 
-    let profiler = start_profiler(plan.options.clone().tracy(args.tracy), plan.trace.as_deref())?;
+    let history = Arc::<History>::default();
+    let options = plan.options.clone().tracy(args.tracy).sink(history.clone());
+    let profiler = start_profiler(options, plan.trace.as_deref())?;
     let delay = args.delay.unwrap_or_default();
     let window = delay..delay.saturating_add(args.duration.unwrap_or(Duration::MAX));
     let (target, executables) = (Rc::new(Target::new(profiler, directory.clone(), window)), Rc::new(plan.executables));
-    let mut results = Results::new(target.clone(), destination, plan.options);
+    let mut results = Results::new(target.clone(), history, destination, plan.options);
     await_viewer(&target.profiler, &mut program, plan.wait);
     directory.set_ready();
 
     let intake = Intake::new(target.clone(), executables.clone());
     let (status, survivors) = follow(&mut program, intake, &mut results);
     directory.notes().for_each(|note| target.profiler.warn(note));
-    let table = results.finish(status.signal().is_none() && !survivors.have_launched);
+    let table = results.finish(status.signal().is_none() && !survivors.have_launched, &args.step_at);
     let (has_launches, gaps) = (directory.has(Mark::Launch), explain_gaps(&directory, &executables));
 
     // Standard error may block, so by now a signal must be able to end `record` and leave nothing behind.

@@ -8,11 +8,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use kernelscope::{Counter, Options, Profiler};
 
-use super::args::{Args, parse_seconds};
+use super::args::Args;
 use super::vulkan::Executables;
 use crate::files::{check_writable, expand_home, is_same_file};
 use crate::output::complain;
 use crate::profiling::{explain, flag};
+use crate::seconds::parse_seconds;
 
 /// A recording that can begin.
 pub struct Plan {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, BufWriter};
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use kernelscope::sink::Statistics;
@@ -13,6 +14,7 @@ use super::feed::Target;
 use super::statistics_file::StatisticsFile;
 use crate::output::{complain, style_for};
 use crate::report;
+use crate::steps::{self, History, StepAt};
 
 const UPDATE_EVERY: Duration = Duration::from_secs(1);
 /// Statistics that take long to write are written less often, in at most one part in this many.
@@ -40,6 +42,7 @@ impl Destination {
 /// The statistics of one process, which has a profiler for them alone.
 struct Share {
     target: Rc<Target>,
+    history: Arc<History>,
     program: String,
     file: StatisticsFile,
 }
@@ -60,6 +63,7 @@ fn snapshot(target: &Target, is_complete: bool) -> Statistics {
 
 pub struct Results {
     job: Rc<Target>,
+    history: Arc<History>,
     destination: Destination,
     /// The options of a process's own profiler.
     options: Options,
@@ -68,10 +72,10 @@ pub struct Results {
 }
 
 impl Results {
-    /// Replaces an earlier run's file at once.
-    pub fn new(job: Rc<Target>, destination: Destination, options: Options) -> Self {
+    /// Replaces an earlier run's file at once. `history` is a sink of the job's profiler.
+    pub fn new(job: Rc<Target>, history: Arc<History>, destination: Destination, options: Options) -> Self {
         let (shares, due) = (BTreeMap::new(), Instant::now());
-        let mut results = Self { job, destination, options, shares, due };
+        let mut results = Self { job, history, destination, options, shares, due };
         results.update();
         results
     }
@@ -82,8 +86,11 @@ impl Results {
             return None;
         };
         if !self.shares.contains_key(&pid) {
+            let history = Arc::<History>::default();
+            let options = self.options.clone().sink(history.clone());
             let share = Share {
-                target: self.job.with_profiler(Profiler::new(self.options.clone()).ok()?),
+                target: self.job.with_profiler(Profiler::new(options).ok()?),
+                history,
                 program: program.to_owned(),
                 file: StatisticsFile::new(pattern.replace("%p", &pid.to_string()).into()),
             };
@@ -111,14 +118,18 @@ impl Results {
 
     /// Completes the outputs. Gives the statistics back if they are to be shown as a table, which is
     /// also so if a file has failed.
-    pub fn finish(self, is_complete: bool) -> Option<Statistics> {
+    pub fn finish(self, is_complete: bool, step_at: &StepAt) -> Option<Statistics> {
         self.job.profiler.finish();
-        let statistics = snapshot(&self.job, is_complete);
+        let with_steps = |mut statistics: Statistics, history: &History| {
+            statistics.rhythm = steps::analyse(history, step_at);
+            statistics
+        };
+        let statistics = with_steps(snapshot(&self.job, is_complete), &self.history);
         let written = match &self.destination {
             Destination::Table => return Some(statistics),
             Destination::File(file) => vec![file.finish(&statistics)],
             Destination::Pattern(_) => (self.shares.iter())
-                .map(|(&pid, share)| share.file.finish(&share.statistics(pid, is_complete)))
+                .map(|(&pid, share)| share.file.finish(&with_steps(share.statistics(pid, is_complete), &share.history)))
                 .collect(),
         };
         let errors = written.into_iter().filter_map(Result::err);

@@ -6,6 +6,8 @@ use kernelscope::internal::table::printable;
 use kernelscope::sink::Statistics;
 
 use super::rows::View;
+use super::steps::{kernel_lines, position_lines};
+use crate::statistics::By;
 
 const HEADINGS: [&str; 17] = [
     "name",
@@ -46,6 +48,34 @@ pub(super) fn write(run: &Statistics, view: &View, out: &mut dyn Write) -> io::R
             kernel.unwrap_or_default(),
         );
         csv.serialize(record).map_err(cause)?;
+    }
+    csv.flush()
+}
+
+/// The rows of `--by step` or `--by position`, whose counts and totals are per step.
+pub(super) fn write_steps(run: &Statistics, view: &View, out: &mut dyn Write) -> io::Result<()> {
+    let headings = [
+        "step", "position", "name", "shape", "count", "p50_ns", "total_ns", "share",
+    ];
+    let mut csv = csv::Writer::from_writer(out);
+    csv.write_record(headings).map_err(cause)?;
+    for kind in &run.rhythm.steps {
+        let lines = match view.choice.by {
+            Some(By::Position) => (position_lines(kind, &view.choice).into_iter())
+                .flat_map(|(_, lines)| lines)
+                .collect(),
+            _ => kernel_lines(kind, &view.choice),
+        };
+        for line in lines {
+            let about = (
+                text(&kind.kind),
+                line.position,
+                text(line.name),
+                text(line.shape),
+            );
+            let figures = (line.count, line.p50_ns, line.total_ns, line.share);
+            csv.serialize((about, figures)).map_err(cause)?;
+        }
     }
     csv.flush()
 }

@@ -40,7 +40,9 @@ impl View {
     pub(super) fn lines<'r>(&self, run: &'r Statistics) -> Vec<Line<'r>> {
         let (kernels, regions) = (run.kernels.iter(), run.regions.iter());
         let mut lines: Vec<_> = match self.choice.by.unwrap_or(By::Kernel) {
-            By::Kernel | By::Tag => kernels.map(Line::of_kernel).collect(),
+            By::Kernel | By::Tag | By::Step | By::Position => {
+                kernels.map(Line::of_kernel).collect()
+            }
             By::Shape => kernels.flat_map(Line::of_shapes).collect(),
             By::Region => regions.flat_map(|it| self.lines_of_region(it)).collect(),
         };

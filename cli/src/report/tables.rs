@@ -9,6 +9,7 @@ use kernelscope::internal::table::{Cell, ROWS, Style, top};
 use kernelscope::sink::Statistics;
 
 use super::rows::View;
+use super::steps;
 use crate::output::counted;
 use crate::statistics::{By, caveats, provenance};
 
@@ -26,7 +27,11 @@ pub(super) fn write(
         tables.page.note(&note)?;
     }
     match view.choice.by {
-        None => tables.all(),
+        None => tables
+            .all()
+            .and_then(|()| steps::summary(&run.rhythm, &mut tables)),
+        Some(By::Step) => steps::by_step(&run.rhythm, &view.choice, &mut tables),
+        Some(By::Position) => steps::by_position(&run.rhythm, &view.choice, &mut tables),
         Some(By::Region) if run.regions.is_empty() => (tables.page)
             .note("There are no regions. A program opens one with `profiler.region(name).zone()`."),
         Some(By::Region) => {

@@ -8,6 +8,7 @@ use kernelscope::internal::NameFilter;
 use kernelscope::sink::{KernelStatistics, Statistics};
 
 use crate::output::complain;
+use crate::traces::TraceChoice;
 
 /// The arguments that `report` and `compare` share.
 #[derive(Clone, Default, clap::Args)]
@@ -24,6 +25,8 @@ pub struct Choice {
     /// Show this many rows of each table [default: 20 on a terminal, and else all]
     #[arg(long, value_name = "N", value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
     pub top: Option<usize>,
+    #[command(flatten)]
+    pub of_trace: TraceChoice,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -32,6 +35,10 @@ pub enum By {
     Shape,
     Region,
     Tag,
+    /// The kernels of each kind of step, per step (`report` only)
+    Step,
+    /// A step's launches in order, with its layers folded (`report` only)
+    Position,
 }
 
 impl By {
@@ -41,7 +48,14 @@ impl By {
             Self::Shape => "shape",
             Self::Region => "region",
             Self::Tag => "tag",
+            Self::Step => "step",
+            Self::Position => "position",
         }
+    }
+
+    /// Whether its rows come from the order of launches, and not from their totals.
+    pub fn is_of_steps(self) -> bool {
+        matches!(self, Self::Step | Self::Position)
     }
 }
 
@@ -77,25 +91,38 @@ impl Choice {
             });
             return !run.regions.is_empty();
         }
-        run.kernels.retain(|kernel| {
-            let name = kernel.name();
-            let row = self.group_of(kernel).unwrap_or(name);
-            filter.admits(&[name, without_suffix(name), row], Vec::new)
-        });
+        run.kernels
+            .retain(|kernel| self.admits(kernel.name(), self.group_of(kernel)));
         !run.kernels.is_empty()
+    }
+
+    /// Whether the filter chooses the kernel called `name`, or the group that it is in.
+    pub fn admits(&self, name: &str, group: Option<&str>) -> bool {
+        let names = [name, without_suffix(name), group.unwrap_or(name)];
+        (self.filter.as_ref()).is_none_or(|filter| filter.admits(&names, Vec::new))
+    }
+
+    /// Whether a trace can answer what is asked, and a statistics file may not.
+    pub fn wants_trace(&self) -> bool {
+        self.of_trace.flag().is_some() || self.by.is_some_and(By::is_of_steps)
     }
 
     /// The name of the row that sums `kernel` with others: its first group, or its tag in a view by tag.
     pub fn group_of<'a>(&'a self, kernel: &'a KernelStatistics) -> Option<&'a str> {
-        let names = [kernel.name(), without_suffix(kernel.name())];
+        let tag = || (self.by == Some(By::Tag)).then(|| kernel.tag().unwrap_or("(untagged)"));
+        self.group_of_name(kernel.name()).or_else(tag)
+    }
+
+    /// The first group that has the kernel called `name`.
+    pub fn group_of_name(&self, name: &str) -> Option<&str> {
+        let names = [name, without_suffix(name)];
         // Every group is tried, so that each knows which of its patterns matched.
         let groups = self.group.iter().rev();
         let group = groups.filter(|group| group.members.admits(&names, Vec::new));
         let group = group.fold(None, |_, earlier| Some(earlier));
         // A kernel that has a group's name would otherwise make a second row of that name.
-        let group = group.or_else(|| self.group.iter().find(|it| it.name == kernel.name()));
-        let tag = || (self.by == Some(By::Tag)).then(|| kernel.tag().unwrap_or("(untagged)"));
-        group.map(|group| &*group.name).or_else(tag)
+        let group = group.or_else(|| self.group.iter().find(|it| it.name == name));
+        group.map(|group| &*group.name)
     }
 
     /// Fails if the filter is why `apply` left nothing, and warns of groups' patterns that found nothing.

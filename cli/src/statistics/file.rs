@@ -1,7 +1,6 @@
-//! Reads statistics files, and says what is wrong with one that cannot be read.
+//! Reads statistics files and traces, and says what is wrong with one that cannot be read.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -11,7 +10,7 @@ use kernelscope::sink::Statistics;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-const NOT_OURS: &str = "it is not a statistics file; KERNELSCOPE_STATS=FILE.json writes one";
+use crate::traces::{self, NEITHER, Stream, TraceChoice};
 
 /// Enough of a file to tell a damaged one of ours from a later one, and from another kind.
 #[derive(Deserialize)]
@@ -22,7 +21,7 @@ struct Outline {
     launched: Option<IgnoredAny>,
 }
 
-/// `path` itself, or the JSON files in the directory that it names, by name.
+/// `path` itself, or the plain and gzipped JSON files in the directory that it names, by name.
 pub fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
@@ -36,35 +35,79 @@ pub fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
         .with_context(|| format!("cannot list {}", path.display()))?;
     files.retain(|file| {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        !name.starts_with('.') && name.to_lowercase().ends_with(".json")
+        !name.starts_with('.')
+            && name
+                .to_lowercase()
+                .trim_end_matches(".gz")
+                .ends_with(".json")
     });
     ensure!(!files.is_empty(), "{} holds no .json file", path.display());
     files.sort();
     Ok(files)
 }
 
-/// The run in the file at `path`. Every command reads through this function.
-pub fn read(path: &Path) -> Result<Statistics> {
-    read_json(path).with_context(|| format!("cannot read {}", path.display()))
+/// `files` with each run once. Where a directory has both a run's statistics and its trace, the trace is
+/// kept if that is wanted, and otherwise the statistics are.
+pub fn each_run_once(mut files: Vec<PathBuf>, is_trace_wanted: bool) -> Vec<PathBuf> {
+    // A file that cannot be read stays, and is reported when its turn comes. A pipe can be read only once.
+    let open = |path: &PathBuf| path.is_file().then(|| Stream::open(path).ok())?;
+    let (mut statistics, mut traces) = (Vec::new(), Vec::new());
+    for path in files.iter().filter(|_| files.len() > 1) {
+        match open(path) {
+            Some(stream) if stream.is_trace() => traces.push(path.clone()),
+            Some(stream) => statistics.push((
+                path.clone(),
+                stream.header("pid").and_then(|it| it.as_u64()),
+            )),
+            None => {}
+        }
+    }
+    for trace in traces {
+        let beside = || {
+            statistics
+                .iter()
+                .filter(|(path, _)| path.parent() == trace.parent())
+        };
+        let pids = open(&trace)
+            .filter(|_| beside().next().is_some())
+            .map(traces::processes);
+        let pids = pids.unwrap_or_default();
+        // The first release's statistics name no process.
+        let is_twin = |(_, pid): &&(_, Option<u64>)| {
+            !pids.is_empty() && pid.is_none_or(|pid| pids.contains(&pid))
+        };
+        let twins = Vec::from_iter(beside().filter(is_twin).map(|(path, _)| path));
+        match is_trace_wanted {
+            true => files.retain(|path| !twins.contains(&path)),
+            false => files.retain(|path| twins.is_empty() || *path != trace),
+        }
+    }
+    files
+}
+
+/// The run in the statistics file or the trace at `path`. Every command reads through this function.
+pub fn read(path: &Path, choice: &TraceChoice) -> Result<Statistics> {
+    let read = || {
+        let stream = Stream::open(path)?;
+        if stream.is_trace() {
+            return traces::read(stream, choice);
+        }
+        let text = stream.into_text()?;
+        let statistics = serde_json::from_str(&text).map_err(|error| diagnose(&text, error))?;
+        match choice.flag() {
+            Some(flag) => {
+                bail!("it holds statistics, and {flag} needs a trace; `--trace FILE` writes one")
+            }
+            None => Ok(statistics),
+        }
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// The sum of the files at `paths`. Only one of them is in memory at a time.
-pub fn merged(paths: &[PathBuf]) -> Result<Statistics> {
-    let runs = paths.iter().map(|path| read(path));
+pub fn merged(paths: &[PathBuf], choice: &TraceChoice) -> Result<Statistics> {
+    let runs = paths.iter().map(|path| read(path, choice));
     runs.process_results(|runs| Statistics::merge(runs))
-}
-
-fn read_json(path: &Path) -> Result<Statistics> {
-    // The beginning is enough to refuse a large file of another kind, such as a model's weights.
-    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-    (&mut file).take(1 << 16).read_to_end(&mut bytes)?;
-    match encoding_rs::UTF_8.decode(&bytes).0.trim_start() {
-        "" => bail!("it is empty"),
-        start => ensure!(start.starts_with('{'), NOT_OURS),
-    }
-    file.read_to_end(&mut bytes)?;
-    let text = encoding_rs::UTF_8.decode(&bytes).0;
-    serde_json::from_str(&text).map_err(|error| diagnose(&text, error))
 }
 
 fn check_version(version: u64) -> Result<()> {
@@ -72,7 +115,7 @@ fn check_version(version: u64) -> Result<()> {
         version <= VERSION,
         "it has version {version}, from a later kernelscope; this one reads version {VERSION}"
     );
-    ensure!(version == VERSION, NOT_OURS);
+    ensure!(version == VERSION, NEITHER);
     Ok(())
 }
 
@@ -81,10 +124,10 @@ fn diagnose(text: &str, error: serde_json::Error) -> anyhow::Error {
         Ok(outline) => match outline.version.as_u64().map(check_version) {
             Some(Err(error)) => error,
             _ if outline.launched.is_some() => anyhow!("it is damaged: {error}"),
-            _ => anyhow!(NOT_OURS),
+            _ => anyhow!(NEITHER),
         },
         Err(error) if error.is_eof() => anyhow!("it is cut short, at line {}", error.line()),
         Err(error) if error.is_syntax() => anyhow!("it is not valid JSON: {error}"),
-        Err(_) => anyhow!(NOT_OURS),
+        Err(_) => anyhow!(NEITHER),
     }
 }

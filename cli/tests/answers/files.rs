@@ -107,10 +107,6 @@ fn each_bad_file_is_named_with_its_cause() {
     desk.write("good", released())
         .write("empty", "")
         .write("cut", &released()[..900])
-        .write(
-            "trace",
-            std::fs::read(format!("{RELEASED}/d5da083/trace.json")).unwrap(),
-        )
         .write("prom", "# HELP kernelscope_complete")
         .write("garbled", r#"{"version": 1, oops}"#)
         .write("folder/notes.txt", "")
@@ -130,7 +126,6 @@ fn each_bad_file_is_named_with_its_cause() {
         ("missing", "No such file"),
         ("empty", "it is empty"),
         ("cut", "cut short"),
-        ("trace", "not a statistics file"),
         ("prom", "not a statistics file"),
         ("package", "not a statistics file"),
         ("verdict", "not a statistics file"),

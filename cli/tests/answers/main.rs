@@ -1,8 +1,11 @@
 //! `kernelscope report` and `kernelscope compare`, run as a user runs them.
 
 mod compare;
+mod cycles;
 mod files;
 mod gate;
+mod idle;
+mod made_up;
 mod noise;
 mod ranks;
 mod report;
@@ -10,6 +13,7 @@ mod report;
 mod simulated;
 mod since;
 mod steps;
+mod traces;
 
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};

@@ -61,7 +61,7 @@ pub(super) fn display_names(executable: &mut Executable, budget: &mut Budget) {
 
 /// The name that a kernel with this symbol is shown under.
 #[cfg(feature = "measure")]
-pub(crate) fn display_name(symbol: &str) -> String {
+pub fn display_name(symbol: &str) -> String {
     let options = DemangleOptions::new().no_return_type().no_params();
     let mut budget = Budget::new(symbol.len(), 1);
     let name = readable(symbol, |symbol| demangle(symbol, options, &mut budget));

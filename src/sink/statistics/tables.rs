@@ -34,6 +34,11 @@ impl<'a> Tables<'a> {
         }
     }
 
+    /// Who reads the tables.
+    pub fn style(&self) -> Style {
+        self.style
+    }
+
     /// How many rows to show of a table that has `on_terminal` of them on a terminal.
     pub fn limit(&self, on_terminal: usize) -> usize {
         self.top.unwrap_or(self.style.rows(on_terminal))
