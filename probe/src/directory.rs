@@ -33,6 +33,8 @@ pub struct Settings {
     pub start_limit: Duration,
     /// Whether to count each Vulkan dispatch's invocations.
     pub counts_invocations: bool,
+    /// Whether to put a barrier before each Vulkan dispatch or copy that has none.
+    pub isolates: bool,
 }
 
 /// Something that has happened in at least one process. Marks explain a recording that is empty.

@@ -14,6 +14,7 @@ CACHE = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
 FOREIGN = Path(os.environ.get("FOREIGN_DIR") or Path(CACHE, "kernelscope-foreign"))
 DRIVER = "share/vulkan/icd.d/lvp_icd.x86_64.json"
 PYTHON_PACKAGES = ["gguf==0.19.0", "wgpu==0.33.0"]
+LAUNCH = b"method='launch_grid'"
 
 Command = Sequence[str | Path]
 Rows = list[dict[str, Any]]
@@ -62,19 +63,34 @@ def drivers() -> dict[str, Path]:
     }
 
 
-def llama_bench() -> list[str | Path]:
+def llama_bench(build: int = 8646) -> list[str | Path]:
     model = FOREIGN / "tiny-llama.gguf"
     if not model.exists():
         run([python(), HERE / "programs/tiny_llama.py", f"{model}.part"])
         os.rename(f"{model}.part", model)
     # Without this, llama.cpp passes over a software driver.
     os.environ["GGML_VK_VISIBLE_DEVICES"] = "0"
-    return [conda("llama.cpp=8646") / "bin/llama-bench", "-m", model, "-ngl", "99"]
+    return [conda(f"llama.cpp={build}") / "bin/llama-bench", "-m", model, "-ngl", "99"]
 
 
 def kernelscope() -> Path:
     run(["cargo", "build", "--locked", "-p", "kernelscope-cli"])
     return Path(os.environ.get("CARGO_TARGET_DIR", "target")) / "debug/kernelscope"
+
+
+def record(
+    program: Command, flags: Command, env: Mapping[str, str]
+) -> tuple[tuple[str, str], Rows]:
+    """Gives the program's output and errors, and the rows of its dispatches. None may be lost."""
+    with tempfile.TemporaryDirectory() as scratch:
+        stats = Path(scratch, "stats.json")
+        command = [kernelscope(), "record", "--stats", stats, *flags, "--", *program]
+        streams = run(command, env)
+        statistics = json.loads(stats.read_text())
+    rows = statistics["kernels"]
+    in_rows = sum(row["count"] for row in rows)
+    require(in_rows == statistics["launched"], f"some were lost: {streams[1]}")
+    return streams, [row for row in rows if row["tag"] != "copy"]
 
 
 def check(
@@ -90,22 +106,19 @@ def check(
     """
     for name, driver in drivers().items():
         with tempfile.TemporaryDirectory() as scratch:
-            log, stats = Path(scratch, "driver.xml"), Path(scratch, "stats.json")
+            log = Path(scratch, "driver.xml")
             env = {"VK_ICD_FILENAMES": str(driver), "GALLIUM_TRACE": str(log)}
-            record = [kernelscope(), "record", "--stats", stats, *flags, "--"]
-            seen = []
-            for command in [program, [*record, *program]]:
-                output, errors = run(command, env)
-                executed = log.read_bytes().count(b"method='launch_grid'")
-                seen.append((steady(output), errors, executed))
-                log.unlink()
-            statistics = json.loads(stats.read_text())
-        require(seen[0] == seen[1], f"{name}: the program changed: {seen}")
-        rows = statistics["kernels"]
-        counts = [statistics["launched"], sum(row["count"] for row in rows)]
+            output, errors = run(program, env)
+            executed = log.read_bytes().count(LAUNCH)
+            bare = (steady(output), errors, executed)
+            log.unlink()
+            (output, errors), rows = record(program, flags, env)
+            recorded = (steady(output), errors, log.read_bytes().count(LAUNCH))
+        require(bare == recorded, f"{name}: the program changed: {bare}, {recorded}")
+        counted = sum(row["count"] for row in rows)
         require(
-            executed > 0 and counts == [executed, executed],
-            f"{name} ran {executed} dispatches; launched and recorded: {counts}",
+            executed > 0 and counted == executed,
+            f"{name} ran {executed} dispatches, and {counted} were recorded",
         )
         judge(rows)
         print(f"{name}: {executed} dispatches of {len(rows)} kernels, each once")

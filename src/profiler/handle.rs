@@ -74,6 +74,17 @@ impl Profiler {
         self.engine().catalog.fix_names_late();
     }
 
+    /// For `kernelscope record`: like [`load`](Self::load) with no identifier. A kernel that has a
+    /// namesake is called `name (variant)`.
+    #[doc(hidden)]
+    pub fn load_variant(&self, variant: &str, executable: &Executable) -> Kernels {
+        Kernels(
+            self.engine()
+                .catalog
+                .load_variant("", Some(variant), executable),
+        )
+    }
+
     #[inline]
     pub(crate) fn fix_name(&self, kernel: &'static KernelData) {
         self.engine().catalog.fix_name(kernel);

@@ -13,6 +13,15 @@ use crate::live::{live, state, unwind_safe};
 #[derive(Clone, Copy)]
 pub struct Kernel(pub(crate) state!(&'static KernelData));
 
+#[cfg(feature = "measure")]
+impl Kernel {
+    /// For `kernelscope record`: the id that its row has in the statistics.
+    #[doc(hidden)]
+    pub fn id(self) -> u64 {
+        self.0.info.id
+    }
+}
+
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name: &str = live!(self.0.info.label());

@@ -4,6 +4,9 @@
 //!   a valid order as long as no submission waits for a later one.
 //! - Its queues are internally synchronised.
 //! - With `IMITATE_GPU` set, the device says that it is a discrete GPU.
+//! - With `IMITATE_TRANSFER` set, its queues say that they can only transfer, once the device is made.
+//! - It offers calibrated timestamps only in their KHR form, and aborts if asked through the other.
+//! - It offers `vkCmdDispatchIndirect2KHR`, which dispatches one workgroup.
 //! - When the device is destroyed, it prints `calls` and a word for each call of interest that the
 //!   program's own threads made.
 //!
@@ -14,6 +17,8 @@ use std::mem::transmute_copy;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, RwLock};
 
+use ash::ext::calibrated_timestamps::NAME as EXT_CLOCK;
+use ash::khr::calibrated_timestamps::NAME as KHR_CLOCK;
 use ash::vk::{self, Handle};
 
 static INSTANCE: RwLock<Option<(vk::PFN_vkGetInstanceProcAddr, ash::Instance)>> = RwLock::new(None);
@@ -98,6 +103,9 @@ unsafe extern "system" fn families(
         get(physical, count, list);
         if let Some(first) = list.as_mut() {
             first.queue_count = 2;
+            if std::env::var_os("IMITATE_TRANSFER").is_some() && DEVICE.lock().unwrap().is_some() {
+                first.queue_flags = vk::QueueFlags::TRANSFER;
+            }
         }
     }
 }
@@ -113,7 +121,16 @@ unsafe extern "system" fn create_device(
         let link = take_link(info.p_next, vk::StructureType::LOADER_DEVICE_CREATE_INFO);
         let one = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
         let create = instance().1.fp_v1_0().create_device;
-        let result = create(physical, &info.queue_create_infos(&one), allocator, handle);
+        let names = (0..info.enabled_extension_count as usize).map(|at| {
+            let name = CStr::from_ptr(*info.pp_enabled_extension_names.add(at));
+            assert_ne!(name, EXT_CLOCK);
+            if name == KHR_CLOCK { EXT_CLOCK } else { name }.as_ptr()
+        });
+        let names = Vec::from_iter(names);
+        let info = info
+            .queue_create_infos(&one)
+            .enabled_extension_names(&names);
+        let result = create(physical, &info, allocator, handle);
         let get = link.2.unwrap();
         let load = |name: &CStr| address(get(*handle, name.as_ptr()));
         *DEVICE.lock().unwrap() = Some((get, ash::Device::load_with(load, *handle)));
@@ -180,6 +197,11 @@ logged! {
         device: vk::Device, pool: vk::QueryPool, first: u32, count: u32, size: usize, data: *mut c_void,
         stride: u64, flags: vk::QueryResultFlags
     ) -> vk::Result;
+    "barrier": fp_v1_0.cmd_pipeline_barrier(
+        commands: vk::CommandBuffer, from: vk::PipelineStageFlags, to: vk::PipelineStageFlags,
+        flags: vk::DependencyFlags, memory_count: u32, memory: *const vk::MemoryBarrier, buffer_count: u32,
+        buffers: *const vk::BufferMemoryBarrier, image_count: u32, images: *const vk::ImageMemoryBarrier
+    );
     "poll": fp_v1_0.get_fence_status(device: vk::Device, fence: vk::Fence) -> vk::Result;
 }
 
@@ -203,6 +225,45 @@ unsafe extern "system" fn properties(
     }
 }
 
+unsafe extern "system" fn extensions(
+    physical: vk::PhysicalDevice,
+    layer: *const c_char,
+    count: *mut u32,
+    list: *mut vk::ExtensionProperties,
+) -> vk::Result {
+    // SAFETY: the arguments are the caller's, and a list that is not null has `count` entries.
+    unsafe {
+        let result = (instance().1.fp_v1_0().enumerate_device_extension_properties)(
+            physical, layer, count, list,
+        );
+        for each in (0..*count as usize)
+            .filter(|_| !list.is_null())
+            .map(|at| &mut *list.add(at))
+        {
+            if each.extension_name_as_c_str() == Ok(EXT_CLOCK) {
+                *each = each.extension_name(KHR_CLOCK).unwrap();
+            }
+        }
+        result
+    }
+}
+
+extern "system" fn time_domains(
+    _: vk::PhysicalDevice,
+    count: &mut u32,
+    list: Option<&mut vk::TimeDomainKHR>,
+) -> vk::Result {
+    *count = 1;
+    list.into_iter()
+        .for_each(|first| *first = vk::TimeDomainKHR::DEVICE);
+    vk::Result::SUCCESS
+}
+
+unsafe extern "system" fn dispatch_indirect2(commands: vk::CommandBuffer, _: *const c_void) {
+    // SAFETY: the command buffer is the caller's.
+    unsafe { cmd_dispatch(commands, 1, 1, 1) }
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "system" fn imitator_device_function(
     device: vk::Device,
@@ -217,6 +278,8 @@ unsafe extern "system" fn imitator_device_function(
             b"vkQueueWaitIdle" => wait as _,
             b"vkDestroyDevice" => destroy_device as _,
             b"vkCmdDispatch" => cmd_dispatch as _,
+            b"vkCmdDispatchIndirect2KHR" => dispatch_indirect2 as _,
+            b"vkCmdPipelineBarrier" => cmd_pipeline_barrier as _,
             b"vkCmdWriteTimestamp" => cmd_write_timestamp as _,
             b"vkCmdResetQueryPool" => cmd_reset_query_pool as _,
             b"vkResetQueryPool" => reset_query_pool as _,
@@ -240,6 +303,9 @@ unsafe extern "system" fn imitator_instance_function(
             b"vkCreateDevice" => create_device as _,
             b"vkGetPhysicalDeviceQueueFamilyProperties" => families as _,
             b"vkGetPhysicalDeviceProperties" => properties as _,
+            b"vkEnumerateDeviceExtensionProperties" => extensions as _,
+            b"vkGetPhysicalDeviceCalibrateableTimeDomainsKHR" => time_domains as _,
+            b"vkGetPhysicalDeviceCalibrateableTimeDomainsEXT" => std::process::abort as _,
             _ => address(instance().0(handle, name)),
         }
     }

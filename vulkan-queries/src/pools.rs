@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use crate::shelf::{BLOCK, Shelf};
 use crate::slots::Slots;
 
-/// Why the queues of `family` can time nothing, if that is so.
+/// Why the queues of `family` can time nothing by themselves, if that is so.
 pub fn cannot_time(family: &vk::QueueFamilyProperties) -> Option<&'static str> {
     let resets_queries = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
     if family.timestamp_valid_bits == 0 {
@@ -35,7 +35,9 @@ pub struct Setup {
 pub struct Pools {
     pub(crate) device: ash::Device,
     pub(crate) setup: Setup,
-    pub(crate) can_time: bool,
+    pub(crate) has_timestamps: bool,
+    /// Whether the family's command buffers may reset and copy queries. A transfer queue's may not.
+    pub(crate) handles_queries: bool,
     is_software: bool,
     pub(crate) stock: Mutex<Stock>,
 }
@@ -76,7 +78,8 @@ impl Pools {
         Self {
             device: device.clone(),
             setup,
-            can_time: cannot_time(family).is_none(),
+            has_timestamps: family.timestamp_valid_bits > 0,
+            handles_queries: cannot_time(family).is_none(),
             is_software: properties.device_type == vk::PhysicalDeviceType::CPU,
             stock: Mutex::new(Stock {
                 timestamps: Shelf::new(timestamps, blocks),

@@ -141,7 +141,7 @@ impl Queries {
     /// The command buffer is recording, outside a render pass.
     #[cold]
     unsafe fn borrow(&mut self, timestamps: u32) -> Result<(), Untimed> {
-        if !self.pools.can_time {
+        if !self.pools.has_timestamps || !(self.pools.handles_queries || self.can_be_polled()) {
             return Err(Untimed::NoTimestamps);
         }
         let (device, commands) = (&self.pools.device, self.commands);

@@ -23,6 +23,10 @@ pub struct Args {
     #[arg(long = "executable", value_name = "FILE")]
     pub(super) executables: Vec<PathBuf>,
 
+    /// Put a barrier before each Vulkan dispatch that has none, so that no two overlap
+    #[arg(long)]
+    pub(super) isolate: bool,
+
     /// Leave out this many seconds from the first dispatch on
     #[arg(long, value_parser = parse_seconds, value_name = "SECONDS", allow_negative_numbers = true)]
     pub(super) delay: Option<Duration>,

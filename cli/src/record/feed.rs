@@ -32,6 +32,8 @@ pub struct Target {
     first_pid: OnceCell<u32>,
     /// The bytes that all processes use of each memory.
     memory: RefCell<HashMap<String, u64>>,
+    /// By a kernel's id, how many of its launches had no barrier between them and the work before.
+    pub overlapped: RefCell<HashMap<u64, u64>>,
 }
 
 impl Target {
@@ -45,6 +47,7 @@ impl Target {
             devices: Rc::default(),
             first_pid: OnceCell::new(),
             memory: RefCell::default(),
+            overlapped: RefCell::default(),
         };
         target.follow_clock();
         target
@@ -61,7 +64,10 @@ impl Target {
     pub fn follow_clock(&self) {
         let attempt = |_| {
             let (before, own, after) = (now_ns(), self.profiler.now(), now_ns());
-            (after - before, own.as_nanos() as i64 - before.midpoint(after) as i64)
+            (
+                after - before,
+                own.as_nanos() as i64 - before.midpoint(after) as i64,
+            )
         };
         let (took_ns, offset_ns) = (0..3).map(attempt).min().unwrap_or_default();
         if offset_ns.abs_diff(self.offset_ns.get()) > MAX_DRIFT_NS + took_ns {
@@ -98,7 +104,11 @@ impl Feed {
     pub fn new(target: Rc<Target>, pid: u32, program: &str) -> Self {
         let is_first = *target.first_pid.get_or_init(|| pid) == pid;
         Self {
-            suffix: if is_first { String::new() } else { format!(" (pid {pid})") },
+            suffix: if is_first {
+                String::new()
+            } else {
+                format!(" (pid {pid})")
+            },
             batch: Batch::new(&target.profiler),
             target,
             program: program.to_owned(),
@@ -141,7 +151,8 @@ impl Feed {
             self.threads.clear();
         }
         let name = format!("{name} {id}{}", self.suffix);
-        self.threads.insert(id, Track::thread(self.profiler(), &name));
+        self.threads
+            .insert(id, Track::thread(self.profiler(), &name));
     }
 
     pub fn thread(&mut self, id: u32) -> Track {

@@ -6,7 +6,7 @@ use kernelscope::Loss;
 use kernelscope_probe::{Counts, Reader, Record};
 
 use super::feed::{Feed, Target};
-use super::vulkan::{Executables, VulkanSource};
+use super::vulkan::{Namer, VulkanSource};
 
 /// Turns one process's records into events of one profiler. Each API has a field here.
 struct Translator {
@@ -81,14 +81,18 @@ impl Process {
 /// The processes that are being read.
 pub struct Intake {
     job: Rc<Target>,
-    executables: Rc<Executables>,
+    namer: Rc<Namer>,
     processes: Vec<Process>,
 }
 
 impl Intake {
-    pub fn new(job: Rc<Target>, executables: Rc<Executables>) -> Self {
+    pub fn new(job: Rc<Target>, namer: Rc<Namer>) -> Self {
         let processes = Vec::new();
-        Self { job, executables, processes }
+        Self {
+            job,
+            namer,
+            processes,
+        }
     }
 
     /// Opens the rings that are new. `own_target` may give a process a second profiler, by its id and name.
@@ -106,10 +110,13 @@ impl Intake {
             let targets = [self.job.clone()].into_iter().chain(own_target(pid, name));
             let translator = |target| Translator {
                 feed: Feed::new(target, pid, name),
-                vulkan: VulkanSource::new(self.executables.clone()),
+                vulkan: VulkanSource::new(self.namer.clone()),
             };
             let translators = targets.map(translator).collect();
-            self.processes.push(Process { reader, translators });
+            self.processes.push(Process {
+                reader,
+                translators,
+            });
         }
     }
 
@@ -140,7 +147,9 @@ impl Intake {
         for mut process in self.processes {
             let has_ended = !process.reader.is_alive();
             // A process that lives on could keep this going for ever.
-            (0..Reader::READS_PER_LAP).take_while(|_| process.read()).count();
+            (0..Reader::READS_PER_LAP)
+                .take_while(|_| process.read())
+                .count();
             process.finish(&self.job, has_ended);
         }
     }

@@ -23,7 +23,7 @@ use super::intake::Intake;
 use super::plan::{Plan, plan};
 use super::program::{Program, end_as, survive_file_limit};
 use super::results::{Destination, Results, print_table};
-use super::vulkan::{self, Executables};
+use super::vulkan::{self, Namer};
 use crate::output::complain;
 use crate::profiling::explain;
 use crate::steps::History;
@@ -69,6 +69,7 @@ fn record(args: &Args, plan: Plan) -> Result<ExitStatus> {
     let mut injection = Injection::new(&Settings {
         start_limit: plan.wait.saturating_add(START_LIMIT),
         counts_invocations: plan.counts_invocations,
+        isolates: args.isolate,
     })?;
     let (directory, destination) = (injection.directory.clone(), Destination::of(plan.stats));
 
@@ -86,16 +87,27 @@ fn record(args: &Args, plan: Plan) -> Result<ExitStatus> {
     let profiler = start_profiler(options, plan.trace.as_deref())?;
     let delay = args.delay.unwrap_or_default();
     let window = delay..delay.saturating_add(args.duration.unwrap_or(Duration::MAX));
-    let (target, executables) = (Rc::new(Target::new(profiler, directory.clone(), window)), Rc::new(plan.executables));
+    let (target, namer) = (
+        Rc::new(Target::new(profiler, directory.clone(), window)),
+        Rc::new(plan.namer),
+    );
     let mut results = Results::new(target.clone(), history, destination, plan.options);
     await_viewer(&target.profiler, &mut program, plan.wait);
     directory.set_ready();
 
-    let intake = Intake::new(target.clone(), executables.clone());
+    let intake = Intake::new(target.clone(), namer.clone());
     let (status, survivors) = follow(&mut program, intake, &mut results);
-    directory.notes().for_each(|note| target.profiler.warn(note));
-    let table = results.finish(status.signal().is_none() && !survivors.have_launched, &args.step_at);
-    let (has_launches, gaps) = (directory.has(Mark::Launch), explain_gaps(&directory, &executables));
+    directory
+        .notes()
+        .for_each(|note| target.profiler.warn(note));
+    let table = results.finish(
+        status.signal().is_none() && !survivors.have_launched,
+        &args.step_at,
+    );
+    let (has_launches, gaps) = (
+        directory.has(Mark::Launch),
+        explain_gaps(&directory, &namer),
+    );
 
     // Standard error may block, so by now a signal must be able to end `record` and leave nothing behind.
     drop((injection, program));
@@ -115,7 +127,13 @@ fn record(args: &Args, plan: Plan) -> Result<ExitStatus> {
 /// Each process that is being read takes a descriptor.
 fn allow_many_rings() {
     let maximum = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: maximum,
+            maximum,
+        },
+    );
 }
 
 /// The program runs already, so a trace that has become unwritable costs only that file.
@@ -131,7 +149,9 @@ fn await_viewer(profiler: &Profiler, program: &mut Program, limit: Duration) {
     while !limit.is_zero() && !Client::is_connected() && program.wait(TICK).is_none() {
         if start.elapsed() > limit {
             let waited = limit.as_secs_f64();
-            return profiler.warn(format_args!("no Tracy viewer connected within {waited} s; going on"));
+            return profiler.warn(format_args!(
+                "no Tracy viewer connected within {waited} s; going on"
+            ));
         }
     }
 }
@@ -155,7 +175,11 @@ impl Survivors {
 }
 
 /// Reads the rings until the program has ended, and its other processes have had a moment to do so.
-fn follow(program: &mut Program, mut intake: Intake, results: &mut Results) -> (ExitStatus, Survivors) {
+fn follow(
+    program: &mut Program,
+    mut intake: Intake,
+    results: &mut Results,
+) -> (ExitStatus, Survivors) {
     let (mut is_behind, mut ended_at) = (false, None);
     loop {
         let status = program.wait(if is_behind { Duration::ZERO } else { TICK });
@@ -169,7 +193,9 @@ fn follow(program: &mut Program, mut intake: Intake, results: &mut Results) -> (
                 have_launched: intake.living().next().is_some(),
                 names: orphans.into_iter().chain(intake.living()).collect(),
             };
-            if survivors.names.is_empty() || ended_at.get_or_insert_with(Instant::now).elapsed() > LAST_CALL {
+            if survivors.names.is_empty()
+                || ended_at.get_or_insert_with(Instant::now).elapsed() > LAST_CALL
+            {
                 intake.finish();
                 return (status, survivors);
             }
@@ -178,9 +204,12 @@ fn follow(program: &mut Program, mut intake: Intake, results: &mut Results) -> (
 }
 
 /// Says why the results are empty, or lack names. A missing loader is an error.
-fn explain_gaps(directory: &Directory, executables: &Executables) -> Result<Vec<String>> {
+fn explain_gaps(directory: &Directory, namer: &Namer) -> Result<Vec<String>> {
     Ok(match directory.has(Mark::Launch) {
-        true => executables.complaints().collect(),
-        false => vec![format!("no dispatch was seen: {}", vulkan::why_nothing(directory)?)],
+        true => namer.complaints().collect(),
+        false => vec![format!(
+            "no dispatch was seen: {}",
+            vulkan::why_nothing(directory)?
+        )],
     })
 }

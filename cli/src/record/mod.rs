@@ -11,29 +11,32 @@
 //! `job` leads through all of that, on one thread.
 
 mod args;
+#[cfg(target_os = "linux")]
+mod feed;
+#[cfg(target_os = "linux")]
+mod injection;
+#[cfg(target_os = "linux")]
+mod intake;
+#[cfg(target_os = "linux")]
+mod job;
+#[cfg(target_os = "linux")]
+mod plan;
+#[cfg(target_os = "linux")]
+mod program;
+#[cfg(target_os = "linux")]
+mod results;
+#[cfg(target_os = "linux")]
+mod statistics_file;
+#[cfg(target_os = "linux")]
+mod vulkan;
 
 pub use args::Args;
+#[cfg(target_os = "linux")]
+pub use {job::main, program::witness::serve as witness};
 
-cfg_select! {
-    target_os = "linux" => {
-        mod feed;
-        mod injection;
-        mod intake;
-        mod job;
-        mod plan;
-        mod program;
-        mod results;
-        mod statistics_file;
-        mod vulkan;
-
-        pub use job::main;
-        pub use program::witness::serve as witness;
-    }
-    _ => {
-        /// Runs `record`.
-        pub fn main(_: Args) -> std::process::ExitCode {
-            crate::output::complain("`record` needs Linux");
-            std::process::ExitCode::FAILURE
-        }
-    }
+/// Runs `record`.
+#[cfg(not(target_os = "linux"))]
+pub fn main(_: Args) -> std::process::ExitCode {
+    crate::output::complain("`record` needs Linux");
+    std::process::ExitCode::FAILURE
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use kernelscope::{Counter, Options, Profiler};
 
 use super::args::Args;
-use super::vulkan::Executables;
+use super::vulkan::Namer;
 use crate::files::{check_writable, expand_home, is_same_file};
 use crate::output::complain;
 use crate::profiling::{explain, flag};
@@ -25,7 +25,7 @@ pub struct Plan {
     /// How long to wait for a Tracy viewer.
     pub wait: Duration,
     pub counts_invocations: bool,
-    pub executables: Executables,
+    pub namer: Namer,
 }
 
 /// Writes nothing.
@@ -58,7 +58,7 @@ pub fn plan(args: &Args) -> Result<Plan> {
         trace,
         wait: wait.unwrap_or_default(),
         counts_invocations,
-        executables: Executables::open(&args.executables)?,
+        namer: Namer::new(&args.executables)?,
     })
 }
 

@@ -58,6 +58,12 @@ impl Share {
 fn snapshot(target: &Target, is_complete: bool) -> Statistics {
     let mut statistics = target.profiler.statistics();
     statistics.header.complete = is_complete;
+    let overlapped = target.overlapped.borrow();
+    for row in &mut statistics.kernels {
+        // The filter may have left out some of those that were counted.
+        let counted = row.id.and_then(|id| overlapped.get(&id.0).copied());
+        row.overlapped = counted.unwrap_or(0).min(row.count());
+    }
     statistics
 }
 
@@ -73,9 +79,21 @@ pub struct Results {
 
 impl Results {
     /// Replaces an earlier run's file at once. `history` is a sink of the job's profiler.
-    pub fn new(job: Rc<Target>, history: Arc<History>, destination: Destination, options: Options) -> Self {
+    pub fn new(
+        job: Rc<Target>,
+        history: Arc<History>,
+        destination: Destination,
+        options: Options,
+    ) -> Self {
         let (shares, due) = (BTreeMap::new(), Instant::now());
-        let mut results = Self { job, history, destination, options, shares, due };
+        let mut results = Self {
+            job,
+            history,
+            destination,
+            options,
+            shares,
+            due,
+        };
         results.update();
         results
     }
@@ -129,11 +147,18 @@ impl Results {
             Destination::Table => return Some(statistics),
             Destination::File(file) => vec![file.finish(&statistics)],
             Destination::Pattern(_) => (self.shares.iter())
-                .map(|(&pid, share)| share.file.finish(&with_steps(share.statistics(pid, is_complete), &share.history)))
+                .map(|(&pid, share)| {
+                    share.file.finish(&with_steps(
+                        share.statistics(pid, is_complete),
+                        &share.history,
+                    ))
+                })
                 .collect(),
         };
         let errors = written.into_iter().filter_map(Result::err);
-        let failures = errors.inspect(|error| complain(&format!("{error:#}"))).count();
+        let failures = errors
+            .inspect(|error| complain(&format!("{error:#}")))
+            .count();
         (failures > 0).then_some(statistics)
     }
 }

@@ -36,7 +36,11 @@ impl StatisticsFile {
     pub fn new(path: PathBuf) -> Self {
         let is_json = (path.extension()).is_some_and(|ending| ending.eq_ignore_ascii_case("json"));
         Self {
-            format: if is_json { Format::Json } else { Format::Prometheus },
+            format: if is_json {
+                Format::Json
+            } else {
+                Format::Prometheus
+            },
             stamp: stamp(&path),
             path,
             holds_this_run: false,
@@ -58,9 +62,13 @@ impl StatisticsFile {
 
     pub fn finish(&self, statistics: &Statistics) -> Result<()> {
         let write = || {
-            ensure!(self.is_ours(), "the program has written it; --stats can name another file");
+            ensure!(
+                self.is_ours(),
+                "the program has written it; --stats can name another file"
+            );
             let content = self.content(statistics)?;
-            self.replace(&content).or_else(|_| self.write_in_place(content))
+            self.replace(&content)
+                .or_else(|_| self.write_in_place(content))
         };
         write().with_context(|| format!("cannot write {:?}", self.path))
     }
@@ -94,9 +102,13 @@ impl StatisticsFile {
         let (path, (done, result)) = (self.path.clone(), mpsc::channel::<io::Result<()>>());
         let write = move || {
             let mut file = File::create(path)?;
-            file.write_all(&content).inspect_err(|_| drop(file.set_len(0)))
+            file.write_all(&content)
+                .inspect_err(|_| drop(file.set_len(0)))
         };
         std::thread::Builder::new().spawn(move || done.send(write()))?;
-        Ok(result.recv_timeout(PIPE_LIMIT).ok().context("nothing reads it")??)
+        Ok(result
+            .recv_timeout(PIPE_LIMIT)
+            .ok()
+            .context("nothing reads it")??)
     }
 }

@@ -92,6 +92,11 @@ fn one_command_buffer_on_two_queues() {
 }
 
 #[test]
+fn a_command_buffer_that_runs_on_two_queues_at_once_has_no_true_times() {
+    record(imitated(), "", "both-queues").expect(2, &[("resubmitted", 2)]);
+}
+
+#[test]
 fn vulkan_1_0_with_no_extension() {
     all_are_recorded("vulkan-1.0 3", 3);
 }

@@ -28,6 +28,64 @@ fn each_source_of_a_name_has_its_turn_and_names_are_stable() {
 }
 
 #[test]
+fn a_patched_copy_of_an_exported_shader_has_its_name() {
+    let recorded = record(validated(), "", "patched");
+    assert_eq!(recorded.kernels(), [("from_symbol", 1)]);
+    assert_eq!(recorded.run.stderr, "");
+}
+
+#[test]
+fn kernels_without_names_get_advice_once() {
+    let stderr = shell(alone(), "", "vulkan-programs names; vulkan-programs names").stderr;
+    assert_eq!(
+        stderr.matches("some kernels have no name").count(),
+        1,
+        "{stderr}"
+    );
+}
+
+#[test]
+fn variants_are_told_apart_by_what_differs_and_keep_their_names_through_an_edit() {
+    for version in 0..2 {
+        let recorded = record(
+            alone(),
+            "--filter matvec,sum",
+            &format!("variants {version}"),
+        );
+        let kernels = recorded.kernels();
+        assert_eq!(
+            kernels[..3],
+            [
+                ("matvec (0=1)", 1),
+                ("matvec (0=4)", 2),
+                ("sum (subgroup=default)", 3)
+            ]
+        );
+        assert!(kernels[3].0.starts_with("sum (subgroup="), "{kernels:?}");
+    }
+}
+
+#[test]
+fn a_name_that_every_pipeline_shares_yields_to_a_better_one() {
+    let recorded = record(validated(), "", "one-name-for-all");
+    assert_eq!(
+        recorded.kernels(),
+        [("from_entry", 1), ("count", 2), ("pipeline", 3)]
+    );
+}
+
+#[test]
+fn debug_markers_give_names_and_regions() {
+    let recorded = record(validated(), "", "markers 2");
+    assert_eq!(recorded.kernels(), [("blur", 3)]);
+    let region = recorded
+        .list("regions")
+        .iter()
+        .find(|row| row["path"] == json!(["filters"]));
+    assert_eq!(region.unwrap()["kernels"][0]["count"], 2);
+}
+
+#[test]
 fn a_pipeline_that_gets_a_destroyed_ones_handle_has_its_own_name() {
     // The validation layer would make every handle unique.
     let recorded = record(alone(), "", "replaced");
@@ -75,8 +133,13 @@ fn irees_own_runtime_gets_zones_with_its_mlir() {
     let line = "iree-run-module --device=vulkan --module=mlp.vmfb --function=mlp --input=64x128xf32=1 \
                 --input=128x256xf32=1 --input=256xf32=1 --input=256x32xf32=1";
     let capture = shell(scenario, "--tracy --executable mlp.vmfb", line).capture;
-    assert_eq!(capture.gpu_zones().count(), 4);
-    for (index, zone) in capture.gpu_zones().enumerate() {
+    let dispatches = || {
+        capture
+            .gpu_zones()
+            .filter(|zone| !zone.function.starts_with("vkCmd"))
+    };
+    assert_eq!(dispatches().count(), 4);
+    for (index, zone) in dispatches().enumerate() {
         assert!(zone.function.starts_with(&format!("mlp_dispatch_{index}_")));
         assert!(capture.source_line(zone).unwrap().contains(&zone.function));
     }

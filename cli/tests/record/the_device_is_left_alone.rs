@@ -1,11 +1,17 @@
 //! What reaches the driver, as the imitating layer beneath ours logs it.
 
-use crate::rig::{Recorded, imitated, record};
+use crate::rig::{Recorded, imitated, record, validated};
 
-fn calls(recorded: &Recorded) -> Vec<&str> {
+fn calls_and_barriers(recorded: &Recorded) -> Vec<&str> {
     let mut lines = recorded.run.stdout.lines();
     let line = lines.find_map(|line| line.strip_prefix("calls "));
     line.unwrap().split(' ').collect()
+}
+
+fn calls(recorded: &Recorded) -> Vec<&str> {
+    let mut calls = calls_and_barriers(recorded);
+    calls.retain(|&word| word != "barrier");
+    calls
 }
 
 fn on_a_gpu(program: &str) -> Recorded {
@@ -34,8 +40,9 @@ fn neighbours_share_a_timestamp_and_a_submission_gets_only_a_reset_on_the_host()
 fn other_work_between_two_dispatches_counts_for_neither() {
     let recorded = on_a_gpu("interleaved");
     recorded.expect(3, &[]);
-    let expected = "stamp dispatch stamp dispatch stamp stamp dispatch stamp host-reset submit";
-    assert_eq!(calls(&recorded)[..10].join(" "), expected);
+    let expected =
+        "stamp dispatch stamp dispatch stamp reset stamp dispatch stamp host-reset submit";
+    assert_eq!(calls(&recorded)[..11].join(" "), expected);
 }
 
 #[test]
@@ -87,4 +94,53 @@ fn features_in_read_only_memory_are_enabled_in_a_copy() {
     let recorded = record(imitated(), "--counters invocations", "read-only-features 3");
     assert_eq!(recorded.list("kernels")[0]["counters"]["invocations"], 3);
     assert!(calls(&recorded).contains(&"host-reset"));
+}
+
+#[test]
+fn dispatches_with_no_barrier_are_marked_unless_they_are_isolated() {
+    let barriers = |recorded: &Recorded| {
+        let calls = calls_and_barriers(recorded).into_iter();
+        Vec::from_iter(calls.filter(|word| ["barrier", "dispatch"].contains(word))).join(" ")
+    };
+    let together = on_a_gpu("side-by-side");
+    together.expect(4, &[]);
+    assert_eq!(together.list("kernels")[0]["overlapped"], 3);
+    assert_eq!(
+        barriers(&together),
+        "barrier dispatch dispatch dispatch dispatch"
+    );
+
+    let isolated = record(
+        imitated().env("IMITATE_GPU", "1"),
+        "--isolate",
+        "side-by-side",
+    );
+    assert!(isolated.list("kernels")[0]["overlapped"].is_null());
+    assert_eq!(barriers(&isolated), ["barrier dispatch"; 4].join(" "));
+}
+
+#[test]
+fn copies_and_fills_are_timed_with_their_bytes_on_a_transfer_queue_too() {
+    let transfer = || imitated().env("IMITATE_TRANSFER", "1");
+    for scenario in [validated(), transfer().env("IMITATE_GPU", "1")] {
+        let recorded = record(scenario, "", "copies");
+        recorded.expect(5, &[]);
+        for (name, bytes) in [
+            ("vkCmdFillBuffer", 136),
+            ("vkCmdUpdateBuffer", 12),
+            ("vkCmdCopyBuffer", 96),
+        ] {
+            let row = recorded
+                .list("kernels")
+                .iter()
+                .find(|row| row["name"] == name)
+                .unwrap();
+            assert_eq!(
+                (&row["tag"], &row["bytes"]),
+                (&"copy".into(), &bytes.into())
+            );
+        }
+    }
+    // A software driver's queries must be copied, which a transfer queue may not do.
+    record(transfer(), "", "copies").expect(0, &[("no_timestamps", 5)]);
 }

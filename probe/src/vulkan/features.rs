@@ -2,11 +2,11 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
+use ash::ext;
 use ash::vk::{self, TaggedStructure};
-use ash::{ext, khr};
 
 use super::loader;
-use super::next::NextInstance;
+use super::next::{CALIBRATION, NextInstance};
 
 /// Room for any one structure of a device's chain. The largest of Vulkan 1.4 has 240 bytes.
 type Room = [u64; 128];
@@ -38,14 +38,12 @@ pub unsafe fn with_abilities(
         let mut chain = Chain::new(info.p_next);
         let mut extensions = Extensions::new(instance, physical, &info);
 
-        let calibration = [
-            ext::calibrated_timestamps::NAME,
-            khr::calibrated_timestamps::NAME,
-        ];
-        abilities.calibrated_timestamps = calibration.iter().any(|name| extensions.offers(name))
-            && instance.can_read_clock(physical)
-            && (calibration.iter().any(|name| extensions.lists(name))
-                || calibration.iter().any(|name| extensions.enable(name)));
+        let form = CALIBRATION.iter().position(|name| extensions.offers(name));
+        abilities.calibrated_timestamps = form.is_some_and(|form| {
+            let is_enabled = CALIBRATION.iter().any(|name| extensions.lists(name));
+            instance.can_read_clock(physical, form)
+                && (is_enabled || extensions.enable(CALIBRATION[form]))
+        });
 
         let mut lacks_host_reset = false;
         if instance.version_of(physical) >= vk::API_VERSION_1_2

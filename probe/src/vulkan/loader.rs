@@ -134,12 +134,14 @@ pub unsafe fn text<'a>(text: *const c_char) -> std::borrow::Cow<'a, str> {
     }
 }
 
+/// A label's name, as long as a record may hold it.
+///
 /// # Safety
 ///
-/// `label` is valid.
-pub unsafe fn label_name(label: &vk::DebugUtilsLabelEXT) -> Arc<str> {
-    // SAFETY: a valid label's name is a C string.
-    clip(&unsafe { text(label.p_label_name) }).into()
+/// `name` is null or a C string.
+pub unsafe fn name_from(name: *const c_char) -> Arc<str> {
+    // SAFETY: it is null or a C string, and is copied at once.
+    clip(&unsafe { text(name) }).into()
 }
 
 /// # Safety

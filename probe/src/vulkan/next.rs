@@ -10,6 +10,12 @@ use ash::{ext, khr};
 
 use super::loader::{self, Key, Registry, SetLoaderData};
 
+/// The two forms of the extension for calibrated timestamps.
+pub const CALIBRATION: [&CStr; 2] = [
+    ext::calibrated_timestamps::NAME,
+    khr::calibrated_timestamps::NAME,
+];
+
 pub static INSTANCES: Registry<NextInstance> = Registry::new();
 pub static DEVICES: Registry<Next> = Registry::new();
 
@@ -21,8 +27,8 @@ pub struct NextInstance {
     version: u32,
     /// Whether it has `VK_KHR_get_physical_device_properties2`, which the layer's extensions need.
     pub has_properties2: bool,
-    /// Present if the instance may use calibrated timestamps.
-    time_domains: Option<vk::PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR>,
+    /// For each of [`CALIBRATION`], the function that lists a device's time domains.
+    time_domains: [Option<vk::PFN_vkGetPhysicalDeviceCalibrateableTimeDomainsKHR>; 2],
     debug_utils: ext::debug_utils::DeviceFn,
 }
 
@@ -35,9 +41,12 @@ pub struct Next {
     /// Where only the KHR form of a function exists, that stands in for it.
     pub core: ash::Device,
     pub debug_utils: ext::debug_utils::DeviceFn,
+    pub debug_marker: ext::debug_marker::DeviceFn,
     pub shader_object: ext::shader_object::DeviceFn,
     /// `vkCmdEndRendering2KHR`, which is newer than `ash`.
     pub end_rendering2: Option<unsafe extern "system" fn(vk::CommandBuffer, *const c_void)>,
+    /// `vkCmdDispatchIndirect2KHR`, which is too.
+    pub dispatch_indirect2: Option<unsafe extern "system" fn(vk::CommandBuffer, *const c_void)>,
     /// The functions whose names `load` was given.
     pub other_work: Vec<vk::PFN_vkVoidFunction>,
     set_loader_data: Option<SetLoaderData>,
@@ -74,9 +83,11 @@ impl NextInstance {
         let has_properties2 = has_extension || version >= vk::API_VERSION_1_1;
         // SAFETY: the instance is the next layer's.
         let get = |name: &CStr| unsafe { get_proc_addr(instance, name.as_ptr()) };
-        let time_domains = get(c"vkGetPhysicalDeviceCalibrateableTimeDomainsEXT")
-            .or_else(|| get(c"vkGetPhysicalDeviceCalibrateableTimeDomainsKHR"))
-            .filter(|_| has_properties2);
+        let time_domains = [
+            c"vkGetPhysicalDeviceCalibrateableTimeDomainsEXT",
+            c"vkGetPhysicalDeviceCalibrateableTimeDomainsKHR",
+        ];
+        let time_domains = time_domains.map(|name| get(name).filter(|_| has_properties2));
         Self {
             get_proc_addr,
             version,
@@ -84,7 +95,9 @@ impl NextInstance {
             // SAFETY: each function is given the type of its name.
             core: unsafe { ash::Instance::load_with(|name| address(get(name)), instance) },
             // SAFETY: this function is given the type of its name too.
-            time_domains: unsafe { transmute::<vk::PFN_vkVoidFunction, Option<_>>(time_domains) },
+            time_domains: unsafe {
+                transmute::<[vk::PFN_vkVoidFunction; 2], [Option<_>; 2]>(time_domains)
+            },
             debug_utils: ext::debug_utils::DeviceFn::load(|name| address(get(name))),
         }
     }
@@ -104,9 +117,10 @@ impl NextInstance {
     ///
     /// # Safety
     ///
-    /// `physical` belongs to this instance, and offers calibrated timestamps.
-    pub unsafe fn can_read_clock(&self, physical: vk::PhysicalDevice) -> bool {
-        let Some(get_domains) = self.time_domains else {
+    /// `physical` belongs to this instance, and offers the extension at `form` in [`CALIBRATION`].
+    /// The loader aborts if it is asked through a form that the driver lacks.
+    pub unsafe fn can_read_clock(&self, physical: vk::PhysicalDevice, form: usize) -> bool {
+        let Some(get_domains) = self.time_domains[form] else {
             return false;
         };
         let mut domains = [vk::TimeDomainKHR::CLOCK_MONOTONIC; 16];
@@ -148,10 +162,15 @@ impl Next {
             core: unsafe { ash::Device::load_with(|name| address(promoted(name)), device) },
             // The extension belongs to the instance, and so do these functions of a device.
             debug_utils: instance.debug_utils.clone(),
+            debug_marker: ext::debug_marker::DeviceFn::load(|name| address(get(name))),
             shader_object: ext::shader_object::DeviceFn::load(|name| address(get(name))),
             // SAFETY: this function is given the type of its name too.
             end_rendering2: unsafe {
                 transmute::<vk::PFN_vkVoidFunction, Option<_>>(end_rendering2)
+            },
+            // SAFETY: this function is given the type of its name too.
+            dispatch_indirect2: unsafe {
+                transmute::<vk::PFN_vkVoidFunction, Option<_>>(or_khr(c"vkCmdDispatchIndirect2"))
             },
             other_work: other_work.iter().map(|name| or_khr(name)).collect(),
             // SAFETY: the chain is that of the loader's `vkCreateDevice`.

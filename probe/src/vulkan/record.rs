@@ -17,6 +17,11 @@ pub enum Record<'a> {
         /// Its id.
         device: u32,
     },
+    /// A file is loaded into the process, and may export a shader that is described later.
+    Library {
+        /// Its absolute path.
+        path: &'a [u8],
+    },
     /// A pipeline or a shader object is about to get its first dispatch.
     Shader(ShaderInfo<'a>),
     /// A device's counter showed `ticks` at `at_ns`.
@@ -30,11 +35,11 @@ pub enum Record<'a> {
         bytes: u64,
         at_ns: u64,
     },
-    /// Some dispatches have finished.
+    /// Some dispatches or copies have finished.
     Work(Work<'a>),
 }
 
-/// A device, and its queues that can compute.
+/// A device, and its queues that can compute or copy.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct DeviceInfo<'a> {
     /// What later records call it.
@@ -49,18 +54,19 @@ pub struct DeviceInfo<'a> {
     pub driver: &'a str,
     /// The nanoseconds in a tick.
     pub period_ns: f32,
-    /// The width of each queue's timestamps. Queues are numbered from 0, family by family.
+    /// The width of each queue's timestamps. Queues are numbered from 0, family by family, and those
+    /// that cannot compute come last.
     pub valid_bits: Vec<u32>,
 }
 
 /// All that could name a shader. A text that is not known is empty.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct ShaderInfo<'a> {
     /// What dispatches call it. No shader has the id 0.
     pub id: u32,
     /// Its code, which is stored in the directory.
     pub code: CodeHash,
-    /// A hash of its code, its entry point and its specialisation constants.
+    /// A hash of its code, its entry point and its settings.
     pub identity: u64,
     /// Its entry point.
     pub entry_point: &'a str,
@@ -70,9 +76,20 @@ pub struct ShaderInfo<'a> {
     pub module_name: &'a str,
     /// The exported symbol that starts where the program kept its code.
     pub symbol: &'a str,
+    /// What it was specialised with. A constant's value is its first eight bytes.
+    pub settings: Vec<(Setting, u64)>,
 }
 
-/// Dispatches that one submission gave to one queue, in order. A long command buffer takes several of
+/// Something that makes several pipelines out of one piece of code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+pub enum Setting {
+    /// The specialisation constant with this id.
+    Constant(u32),
+    /// The size that its subgroups are required to have.
+    SubgroupSize,
+}
+
+/// Launches that one submission gave to one queue, in order. A long command buffer takes several of
 /// these, and each can be understood without the others.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Work<'a> {
@@ -85,14 +102,14 @@ pub struct Work<'a> {
     pub call: Call<'a>,
     /// When the results were read.
     pub collected_ns: u64,
-    /// They begin by opening every label that encloses the first dispatch.
+    /// They begin by opening every label that encloses the first launch.
     pub steps: Vec<Step<'a>>,
 }
 
 /// One thing that a queue did.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Step<'a> {
-    /// The dispatches that follow lie in this label.
+    /// The launches that follow lie in this label.
     Open {
         /// The label's text.
         name: &'a str,
@@ -101,28 +118,59 @@ pub enum Step<'a> {
     },
     /// The innermost label ends.
     Close,
-    /// A dispatch.
-    Dispatch(Dispatch),
+    /// A dispatch or a copy.
+    Launch(Launch),
 }
 
-/// One execution of a dispatch.
+/// What a launch does.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
-pub struct Dispatch {
-    /// The id of its shader, or 0 if that is not known.
-    pub shader: u32,
-    /// Only the device knows those of an indirect dispatch.
-    pub workgroups: Option<[u32; 3]>,
-    /// The number of its command buffer's recording, within the queue family.
-    pub command_buffer: u64,
-    /// Its place among that command buffer's dispatches.
-    pub command_index: u32,
+pub enum Subject {
+    /// It runs a compute shader.
+    Dispatch {
+        /// The id of its shader, or 0 if that is not known.
+        shader: u32,
+        /// Only the device knows those of an indirect dispatch.
+        workgroups: Option<[u32; 3]>,
+        /// The number of its command buffer's recording, within the queue family.
+        command_buffer: u64,
+        /// Its place among that command buffer's dispatches.
+        command_index: u32,
+    },
+    /// It copies or fills memory.
+    Copy {
+        /// Which kind it is.
+        command: CopyCommand,
+        /// How much it writes, or 0 if that is not known.
+        bytes: u64,
+    },
+}
+
+/// The commands that copy or fill. The second form of each counts as the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[expect(missing_docs, reason = "each is named after its command")]
+pub enum CopyCommand {
+    Buffer,
+    Image,
+    BufferToImage,
+    ImageToBuffer,
+    Fill,
+    Update,
+}
+
+/// One execution of a dispatch or a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Launch {
+    /// What it does.
+    pub subject: Subject,
+    /// Whether no barrier lies between it and the launch before it in its command buffer.
+    pub may_have_overlapped: bool,
     /// Its start and its end, on the device's counter.
     pub ticks: Result<[u64; 2], Lost>,
     /// Its shader's invocations, if they are counted.
     pub invocations: Option<u64>,
 }
 
-/// Why a dispatch has no time.
+/// Why a launch has no time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub enum Lost {
     /// It lies where no query is allowed.
@@ -148,13 +196,11 @@ impl From<Untimed> for Lost {
 }
 
 impl Record<'_> {
-    /// How many dispatches it accounts for.
+    /// How many launches it accounts for.
     pub fn launches(&self) -> u64 {
         let Self::Work(work) = self else { return 0 };
         let steps = work.steps.iter();
-        steps
-            .filter(|step| matches!(step, Step::Dispatch(_)))
-            .count() as u64
+        steps.filter(|step| matches!(step, Step::Launch(_))).count() as u64
     }
 
     pub(crate) fn is_definition(&self) -> bool {

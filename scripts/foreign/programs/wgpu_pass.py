@@ -13,7 +13,7 @@ fn twice(@builtin(global_invocation_id) id: vec3<u32>) { values[id.x] *= 2u; }
 """
 
 
-def main() -> None:
+def compute() -> list[int]:
     # It is installed only where this runs.
     wgpu = importlib.import_module("wgpu")
     adapters = wgpu.gpu.enumerate_adapters_sync()
@@ -41,7 +41,8 @@ def main() -> None:
             compute.dispatch_workgroups(2)
         compute.end()
         device.queue.submit([encoder.finish()])
-    print(device.queue.read_buffer(values).cast("I").tolist())
+    return list(device.queue.read_buffer(values).cast("I"))
 
 
-main()
+if __name__ == "__main__":
+    print(compute())

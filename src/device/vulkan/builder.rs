@@ -237,7 +237,7 @@ impl VulkanTimerBuilder<'_> {
         let queues = handles.zip(0..).map(queue).collect::<Result<_, _>>()?;
         let setup = Setup {
             counts_invocations: invocations,
-            resets_on_host: self.host_query_reset,
+            resets_on_host: self.host_query_reset && cannot_time(family).is_none(),
             max_dispatches: self.max_pending,
         };
         // SAFETY: the handles belong together, and the device has the features that the builder was told of.

@@ -56,12 +56,16 @@ impl Abilities {
                     .any(|e| e.extension_name_as_c_str() == Ok(name))
             };
             this.has_matrices = has(khr::cooperative_matrix::NAME);
-            // Drivers that have the KHR form keep the EXT one.
             if has(ext::calibrated_timestamps::NAME) {
                 let domains = ext::calibrated_timestamps::Instance::new(entry, instance)
                     .get_physical_device_calibrateable_time_domains(physical)?;
                 let readable = domains.contains(&vk::TimeDomainEXT::DEVICE);
                 this.calibration = readable.then_some(ext::calibrated_timestamps::NAME);
+            } else if has(khr::calibrated_timestamps::NAME) {
+                let domains = khr::calibrated_timestamps::Instance::new(entry, instance)
+                    .get_physical_device_calibrateable_time_domains(physical)?;
+                let readable = domains.contains(&vk::TimeDomainKHR::DEVICE);
+                this.calibration = readable.then_some(khr::calibrated_timestamps::NAME);
             }
 
             let mut properties =

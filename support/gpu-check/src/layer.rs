@@ -1,4 +1,4 @@
-//! Holds the Vulkan layer to what its test programs count, and to the encoder's own timer.
+//! Holds `record` on Vulkan to what its test programs count, and to the encoder's own timer.
 
 use std::collections::BTreeMap;
 
@@ -47,6 +47,8 @@ pub fn counts() -> Finding {
         &["secondary"][..],
         &["reused"],
         &["simultaneous"],
+        &["frames", "200"],
+        &["repeated-secondary"],
         &["recycled"],
         &["threads"],
         &["ahead"],
@@ -123,6 +125,23 @@ pub fn times() -> Finding {
     Ok(((0.8..1.25).contains(&ratio), seen))
 }
 
+/// The median microseconds of a token, bare and under `record`, from runs in turn.
+fn token() -> Result<[f64; 2]> {
+    const TOKENS: [&str; 2] = ["tokens", "100"];
+    let mut sides = [Vec::new(), Vec::new()];
+    for _ in 0..3 {
+        let bare = succeeded(start(alone(), "vulkan-programs", &TOKENS)?)?;
+        let recorded = record(alone(), &[], "vulkan-programs", &TOKENS)?;
+        for (side, run) in sides.iter_mut().zip([bare, recorded]) {
+            side.push(printed(&run, "token_ns") / 1000.0);
+        }
+    }
+    Ok(sides.map(|mut side| {
+        side.sort_by(f64::total_cmp);
+        side[1]
+    }))
+}
+
 /// Lines for the table of costs.
 pub fn costs() -> Result<Vec<String>> {
     let run = record(alone(), &[], "vulkan-programs", &["cost", "201"])?;
@@ -130,9 +149,16 @@ pub fn costs() -> Result<Vec<String>> {
         ["bare", "timestamps", "layers"].map(|side| printed(&run, side) / 1000.0);
     let line = |label: &str, value: f64| format!("    {label:<46} {value:8.2}");
     let added = |label, value| format!("{}  ({:+.2})", line(label, value), value - bare);
+    let [bare_token, token] = token()?;
+    let (label, ratio) = ("the same under `record`", token / bare_token);
     Ok(vec![
         line("recording and submitting alone, bare", bare),
         added("the same with two timestamps", by_hand),
         added("the same under the layer", layer),
+        line("a token: 200 dispatches, ten submissions, bare", bare_token),
+        format!(
+            "{}  ({ratio:.2} times; the target is 1.15)",
+            line(label, token)
+        ),
     ])
 }

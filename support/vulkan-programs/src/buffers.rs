@@ -201,12 +201,62 @@ pub fn queued(executions: u32) {
     gpu.report();
 }
 
-/// Two dispatches, a fill of a buffer, and one more dispatch.
+/// Two dispatches, a reset of a query, and one more dispatch.
 pub fn interleaved(gpu: &Gpu) {
+    let info = vk::QueryPoolCreateInfo::default()
+        .query_type(vk::QueryType::TIMESTAMP)
+        .query_count(1);
+    let pool = unsafe { gpu.device.create_query_pool(&info, None) }.unwrap();
+    gpu.defer(move |device| unsafe { device.destroy_query_pool(pool, None) });
     gpu.run(|commands| {
         gpu.dispatch(commands, 2);
-        gpu.barrier(commands);
-        unsafe { gpu.device.cmd_fill_buffer(commands, gpu.buffer, 128, 4, 0) };
+        unsafe { gpu.device.cmd_reset_query_pool(commands, pool, 0, 1) };
         gpu.dispatch(commands, 1);
+    });
+}
+
+/// Two fills of 128 and 8 bytes, an update of 12, and two copies of 16 + 32.
+pub fn copies(gpu: &Gpu) {
+    let (device, buffer) = (&gpu.device, gpu.buffer);
+    let region = |offset, size| {
+        vk::BufferCopy::default()
+            .src_offset(offset)
+            .dst_offset(offset + 64)
+            .size(size)
+    };
+    let second = [vk::BufferCopy2::default()
+        .src_offset(64)
+        .dst_offset(128)
+        .size(48)];
+    let second = vk::CopyBufferInfo2::default()
+        .src_buffer(buffer)
+        .dst_buffer(buffer)
+        .regions(&second);
+    gpu.run(|commands| unsafe {
+        device.cmd_fill_buffer(commands, buffer, 128, vk::WHOLE_SIZE, 0);
+        device.cmd_fill_buffer(commands, buffer, 64, 8, 0);
+        device.cmd_update_buffer(commands, buffer, 72, &[0; 12]);
+        gpu.barrier(commands);
+        device.cmd_copy_buffer(commands, buffer, buffer, &[region(64, 16), region(80, 32)]);
+        gpu.barrier(commands);
+        device.cmd_copy_buffer2(commands, &second);
+    });
+}
+
+/// A dispatch behind a barrier, and two with none. One more is indirect, in the form that takes an
+/// address, if the device has that.
+pub fn side_by_side(gpu: &Gpu) {
+    type Indirect = unsafe extern "system" fn(vk::CommandBuffer, *const std::ffi::c_void);
+    gpu.run(|commands| unsafe {
+        gpu.dispatch(commands, 1);
+        (0..2).for_each(|_| gpu.device.cmd_dispatch(commands, 1, 1, 1));
+        let name = c"vkCmdDispatchIndirect2KHR".as_ptr();
+        if let Some(function) = gpu.instance.get_device_proc_addr(gpu.device.handle(), name) {
+            // Only the imitating layer offers it here, and that reads no argument.
+            std::mem::transmute::<unsafe extern "system" fn(), Indirect>(function)(
+                commands,
+                std::ptr::null(),
+            );
+        }
     });
 }

@@ -72,7 +72,7 @@ fn open(
     Vec<(u32, vk::Queue)>,
 ) {
     let application = vk::ApplicationInfo::default().api_version(wishes.api);
-    let extensions = [ash::ext::debug_utils::NAME.as_ptr()];
+    let extensions = [ash::ext::debug_utils::NAME, ash::ext::debug_report::NAME].map(CStr::as_ptr);
     let info = vk::InstanceCreateInfo::default()
         .application_info(&application)
         .enabled_extension_names(&extensions);
@@ -101,6 +101,7 @@ fn open(
     let mut first = vk::PhysicalDeviceFeatures2::default().features(wishes.features);
     let mut second = vk::PhysicalDeviceVulkan12Features::default().timeline_semaphore(true);
     let mut third = vk::PhysicalDeviceVulkan13Features::default()
+        .subgroup_size_control(true)
         .synchronization2(true)
         .dynamic_rendering(true);
     if wishes.api >= vk::API_VERSION_1_3 {
@@ -157,6 +158,7 @@ impl Gpu {
         families.dedup();
         let usage = vk::BufferUsageFlags::STORAGE_BUFFER
             | vk::BufferUsageFlags::INDIRECT_BUFFER
+            | vk::BufferUsageFlags::TRANSFER_SRC
             | vk::BufferUsageFlags::TRANSFER_DST;
         let mut info = vk::BufferCreateInfo::default().size(256).usage(usage);
         if families.len() > 1 {

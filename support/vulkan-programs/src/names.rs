@@ -20,6 +20,14 @@ fn exported() -> &'static [u32] {
     unsafe { EXPORTED.0.align_to() }.1
 }
 
+/// The same shader with one more instruction in its function, so that no symbol holds it.
+fn edited() -> Vec<u32> {
+    const NO_LINE: u32 = 1 << 16 | 317;
+    let mut code = words(PLAIN);
+    code.insert(code.len() - 2, NO_LINE);
+    code
+}
+
 /// The first pipeline is dispatched once, the second twice, and so on.
 pub fn names(gpu: &Gpu) {
     let named_module = gpu.module(&words(WITH_ENTRY));
@@ -32,8 +40,8 @@ pub fn names(gpu: &Gpu) {
         gpu.pipeline(gpu.module(&words(WITH_SOURCE)), c"main", 1),
         gpu.pipeline(with_symbol, c"main", 1),
         gpu.pipeline(with_symbol, c"main", 2),
-        gpu.pipeline(gpu.module(&words(PLAIN)), c"main", 1),
-        gpu.pipeline(gpu.module(&words(PLAIN)), c"main", 2),
+        gpu.pipeline(gpu.module(&edited()), c"main", 1),
+        gpu.pipeline(gpu.module(&edited()), c"main", 2),
     ];
     gpu.name(named, "from \"pipeline\"");
     gpu.name(named_module, "from module");
@@ -143,4 +151,82 @@ pub fn shader_objects(dispatches: u32) {
     });
     unsafe { objects.destroy_shader(shaders[0], None) };
     gpu.report();
+}
+
+/// A copy of the exported shader that declares one more capability, as llama.cpp makes them.
+pub fn patched(gpu: &Gpu) {
+    const CAPABILITY_MATRIX: [u32; 2] = [2 << 16 | 17, 0];
+    let mut code = exported().to_vec();
+    code.splice(5..5, CAPABILITY_MATRIX);
+    run_each(gpu, &[gpu.pipeline(gpu.module(&code), c"main", 1)]);
+}
+
+/// Dispatches the first once, the second twice, and so on.
+fn run_each(gpu: &Gpu, pipelines: &[vk::Pipeline]) {
+    gpu.run(|commands| {
+        for (&pipeline, times) in pipelines.iter().zip(1..) {
+            gpu.bind(commands, pipeline);
+            gpu.dispatch(commands, times);
+        }
+    });
+}
+
+/// Two specialisations of `matvec`, and two subgroup sizes of `sum`. With 1, the code has been edited.
+pub fn variants(version: u32) {
+    let gpu = Gpu::new();
+    let module = gpu.module(&if version == 1 { edited() } else { words(PLAIN) });
+    let mut limits = vk::PhysicalDeviceVulkan13Properties::default();
+    let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut limits);
+    unsafe { (gpu.instance).get_physical_device_properties2(gpu.physical, &mut properties) };
+    let mut size = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default()
+        .required_subgroup_size(limits.min_subgroup_size);
+    let stage = vk::PipelineShaderStageCreateInfo::default()
+        .module(module)
+        .name(c"main");
+    let pipelines = [
+        gpu.pipeline(module, c"main", 1),
+        gpu.pipeline(module, c"main", 4),
+        gpu.pipeline_of(stage),
+        gpu.pipeline_of(stage.push_next(&mut size)),
+    ];
+    for (pipeline, name) in pipelines
+        .into_iter()
+        .zip(["matvec", "matvec", "sum", "sum"])
+    {
+        gpu.name(pipeline, name);
+    }
+    run_each(&gpu, &pipelines);
+}
+
+/// Three pipelines that are all called `pipeline`. The last has no other name.
+pub fn one_name_for_all(gpu: &Gpu) {
+    let pipelines = [
+        gpu.pipeline(gpu.module(&words(WITH_ENTRY)), c"from_entry", 1),
+        gpu.pipeline(gpu.module(&words(WITH_SOURCE)), c"main", 1),
+        gpu.pipeline(gpu.module(&edited()), c"main", 1),
+    ];
+    pipelines.iter().for_each(|&it| gpu.name(it, "pipeline"));
+    run_each(gpu, &pipelines);
+}
+
+/// A name and a region through `VK_EXT_debug_marker`, which the validation layer supplies.
+#[expect(deprecated, reason = "programs still use it")]
+pub fn markers(dispatches: u32) {
+    let gpu = Gpu::with(Wishes {
+        extensions: &[ash::ext::debug_marker::NAME],
+        ..Wishes::default()
+    });
+    let markers = ash::ext::debug_marker::Device::new(&gpu.instance, &gpu.device);
+    let name = vk::DebugMarkerObjectNameInfoEXT::default()
+        .object_type(vk::DebugReportObjectTypeEXT::PIPELINE)
+        .object(vk::Handle::as_raw(gpu.count))
+        .object_name(c"blur");
+    let marker = vk::DebugMarkerMarkerInfoEXT::default().marker_name(c"filters");
+    unsafe { markers.debug_marker_set_object_name(&name) }.unwrap();
+    gpu.run(|commands| unsafe {
+        markers.cmd_debug_marker_begin(commands, &marker);
+        gpu.dispatch(commands, dispatches);
+        markers.cmd_debug_marker_end(commands);
+        gpu.dispatch(commands, 1);
+    });
 }

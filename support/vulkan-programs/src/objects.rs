@@ -241,3 +241,22 @@ pub fn read_only_features(dispatches: u32) {
     gpu.run(|commands| gpu.dispatch(commands, dispatches));
     gpu.report();
 }
+
+/// One dispatch is given to the first two queues at once, and then to each in turn.
+pub fn both_queues(gpu: &Gpu) {
+    let (commands, gate) = (
+        [gpu.record(Usage::SIMULTANEOUS_USE, |c| gpu.dispatch(c, 1))],
+        gpu.timeline(),
+    );
+    let info = [vk::SubmitInfo::default().command_buffers(&commands)];
+    let submit = |queue: usize| unsafe {
+        (gpu.device).queue_submit(gpu.queues[queue].1, &info, vk::Fence::null())
+    };
+    gpu.submit_behind(gate, &commands);
+    submit(1).unwrap();
+    gpu.open_gate(gate);
+    for queue in 0..2 {
+        gpu.wait();
+        submit(queue).unwrap();
+    }
+}

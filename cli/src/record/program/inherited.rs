@@ -18,10 +18,15 @@ static WAS_CLOSED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
 #[unsafe(link_section = ".init_array")]
 static REMEMBER: extern "C" fn() = {
     extern "C" fn remember() {
-        for (signal, was_ignored) in CHANGED.into_iter().zip(&WAS_IGNORED) { was_ignored.store(signals::is_ignored(signal), Relaxed); }
+        for (signal, was_ignored) in CHANGED.into_iter().zip(&WAS_IGNORED) {
+            was_ignored.store(signals::is_ignored(signal), Relaxed);
+        }
         for (descriptor, was_closed) in (0..).zip(&WAS_CLOSED) {
             // SAFETY: this only asks for the flags of a descriptor, and fails if there is none.
-            was_closed.store(unsafe { libc::fcntl(descriptor, libc::F_GETFD) } < 0, Relaxed);
+            was_closed.store(
+                unsafe { libc::fcntl(descriptor, libc::F_GETFD) } < 0,
+                Relaxed,
+            );
         }
     }
     remember
@@ -31,7 +36,9 @@ static REMEMBER: extern "C" fn() = {
 ///
 /// This is a forked child, which uses no standard descriptor before its `exec`.
 pub unsafe fn restore() {
-    for (signal, was_ignored) in CHANGED.into_iter().zip(&WAS_IGNORED) { signals::set_ignored(signal, was_ignored.load(Relaxed)); }
+    for (signal, was_ignored) in CHANGED.into_iter().zip(&WAS_IGNORED) {
+        signals::set_ignored(signal, was_ignored.load(Relaxed));
+    }
     for (descriptor, _) in (0..).zip(&WAS_CLOSED).filter(|(_, it)| it.load(Relaxed)) {
         // SAFETY: nothing in this process uses it again.
         unsafe { libc::close(descriptor) };

@@ -53,7 +53,12 @@ impl Program {
     /// Call it before any other thread is started, so that each inherits the mask.
     pub fn start(arguments: &[OsString], variables: Vec<(&str, OsString)>) -> io::Result<Self> {
         let real_time = libc::SIGRTMIN()..=libc::SIGRTMAX();
-        let watched = Signals::of(real_time.chain(REQUESTS).chain(STOPS).chain([libc::SIGCHLD]));
+        let watched = Signals::of(
+            real_time
+                .chain(REQUESTS)
+                .chain(STOPS)
+                .chain([libc::SIGCHLD]),
+        );
         let mask_before = watched.mask(libc::SIG_BLOCK);
         // Where SIGCHLD is ignored, a child leaves no status.
         signals::set_ignored(libc::SIGCHLD, false);
@@ -65,7 +70,9 @@ impl Program {
             // SAFETY: this is the child, just before its `exec`.
             unsafe { inherited::restore() };
             // SIGKILL cannot be forwarded, but it can be followed.
-            Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?)
+            Ok(process::set_parent_process_death_signal(Some(
+                Signal::KILL,
+            ))?)
         };
         let mut command = Command::new(&arguments[0]);
         command.args(&arguments[1..]).envs(variables);
@@ -96,7 +103,9 @@ impl Program {
                 self.handle(&arrival);
             }
         }
-        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED) {
+        while let Ok(Some((pid, status))) =
+            process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED)
+        {
             if pid == self.pid && self.status.is_none() {
                 self.changed(ExitStatus::from_raw(status.as_raw()));
             }
@@ -108,9 +117,19 @@ impl Program {
     pub fn orphans(&self) -> Vec<(u32, String)> {
         let list = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
         let pids = list.split_whitespace().filter_map(|pid| pid.parse().ok());
-        let named = |pid| Some((pid, fs::read_to_string(format!("/proc/{pid}/comm")).ok()?.trim_end().into()));
+        let named = |pid| {
+            Some((
+                pid,
+                fs::read_to_string(format!("/proc/{pid}/comm"))
+                    .ok()?
+                    .trim_end()
+                    .into(),
+            ))
+        };
         let witness = self.witness.as_ref().map(Witness::id);
-        pids.filter(|&pid| Some(pid) != witness).filter_map(named).collect()
+        pids.filter(|&pid| Some(pid) != witness)
+            .filter_map(named)
+            .collect()
     }
 
     fn follow_group(&mut self) {

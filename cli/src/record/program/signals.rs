@@ -63,7 +63,11 @@ pub fn send(target: pid_t, signal: c_int) {
 
 /// Has a signal ignored, or gives it its default action.
 pub fn set_ignored(signal: c_int, is_ignored: bool) {
-    let action = if is_ignored { libc::SIG_IGN } else { libc::SIG_DFL };
+    let action = if is_ignored {
+        libc::SIG_IGN
+    } else {
+        libc::SIG_DFL
+    };
     // SAFETY: neither action runs any code of ours.
     unsafe { libc::signal(signal, action) };
 }

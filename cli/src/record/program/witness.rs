@@ -17,7 +17,10 @@ use super::signals::Signals;
 
 /// A service manager signals each process in turn, and `timeout` its child and then its group.
 const SPREAD: Duration = Duration::from_millis(20);
-const ANSWER_LIMIT: Timespec = Timespec { tv_sec: 5, tv_nsec: 0 };
+const ANSWER_LIMIT: Timespec = Timespec {
+    tv_sec: 5,
+    tv_nsec: 0,
+};
 
 /// The process ends when this drops, or `record` is killed, since its input closes.
 pub struct Witness(Child);
@@ -27,8 +30,14 @@ impl Witness {
     /// program matches it too, and one that matches only `record` does not.
     pub fn start(arguments: &[OsString]) -> io::Result<Self> {
         let mut command = Command::new("/proc/self/exe");
-        command.arg0("signal").args(["witness", "--"]).args(arguments);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command
+            .arg0("signal")
+            .args(["witness", "--"])
+            .args(arguments);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         let all = Signals::of(1..=libc::SIGRTMAX());
         let block_all = move || {
             all.mask(libc::SIG_BLOCK);
@@ -46,7 +55,10 @@ impl Witness {
     pub fn has_seen(&mut self, signal: c_int) -> Option<bool> {
         self.0.stdin.as_mut()?.write_all(&[signal as u8]).ok()?;
         let (answers, mut answer) = (self.0.stdout.as_mut()?, [0]);
-        let ready = poll(&mut [PollFd::new(answers, PollFlags::IN)], Some(&ANSWER_LIMIT));
+        let ready = poll(
+            &mut [PollFd::new(answers, PollFlags::IN)],
+            Some(&ANSWER_LIMIT),
+        );
         (ready == Ok(1) && answers.read_exact(&mut answer).is_ok()).then_some(answer == [1])
     }
 }

@@ -46,7 +46,9 @@ impl Executables {
                 Err(error) => reason = anyhow!("{error}"),
             }
         }
-        (self.executables.len() > before).then_some(()).ok_or(reason)
+        (self.executables.len() > before)
+            .then_some(())
+            .ok_or(reason)
     }
 
     fn add_entry(&mut self, entry: &Entry, executable: &Executable) {
@@ -67,18 +69,27 @@ impl Executables {
             }
         }
         if has_code {
-            self.executables.push((self.files.len(), executable.clone()));
+            self.executables
+                .push((self.files.len(), executable.clone()));
         }
     }
 
     /// The kernel with this code and entry point.
-    pub fn find(&self, profiler: &Profiler, loaded: &mut Loaded, code: CodeHash, entry_point: &str) -> Option<Kernel> {
+    pub fn find(
+        &self,
+        profiler: &Profiler,
+        loaded: &mut Loaded,
+        code: CodeHash,
+        entry_point: &str,
+    ) -> Option<Kernel> {
         let &(index, ordinal) = self.exports.get(&(code, entry_point.into()))?;
         let (file, executable) = &self.executables[index];
         let (path, is_used) = &self.files[*file];
         is_used.set(true);
         let identifier = path.file_stem().unwrap_or_default().to_string_lossy();
-        let kernels = loaded.entry(index).or_insert_with(|| profiler.load(&identifier, executable));
+        let kernels = loaded
+            .entry(index)
+            .or_insert_with(|| profiler.load(&identifier, executable));
         Some(kernels.by_ordinal(ordinal))
     }
 
@@ -86,7 +97,10 @@ impl Executables {
     pub fn complaints(&self) -> impl Iterator<Item = String> {
         let unused = self.files.iter().filter(|(_, is_used)| !is_used.get());
         unused.map(|(path, _)| {
-            format!("--executable {}: the program dispatched none of its code", path.display())
+            format!(
+                "--executable {}: the program dispatched none of its code",
+                path.display()
+            )
         })
     }
 }

@@ -68,9 +68,11 @@ pub fn publish_layer(dir: &Path, probe: &Path) -> Result<[(&'static str, OsStrin
 /// The likely causes of a recording without dispatches. A missing loader is an error.
 pub fn why_nothing(directory: &Directory) -> Result<String> {
     if directory.has(Mark::VulkanDevice) {
-        return Ok("the program made a Vulkan device, but submitted no compute work. It may only \
+        return Ok(
+            "the program made a Vulkan device, but submitted no compute work. It may only \
                    draw, or its model may have stayed on the CPU"
-            .into());
+                .into(),
+        );
     }
     let causes = if directory.has(Mark::VulkanInstance) {
         "the program started Vulkan, but made no device. There may be no driver (`vulkaninfo \

@@ -4,8 +4,10 @@ mod executables;
 mod layer;
 mod naming;
 mod source;
+mod symbols;
+mod variants;
 mod visits;
 
-pub use executables::Executables;
 pub use layer::{publish_layer, why_nothing};
+pub use naming::Namer;
 pub use source::VulkanSource;

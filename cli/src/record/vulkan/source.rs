@@ -2,23 +2,30 @@
 //!
 //! A record may refer to something that was never defined, if a full ring dropped the definition.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 
 use foldhash::HashMap;
 use kernelscope::device::DeviceApi;
 use kernelscope::device::ticks::Ticks;
+use kernelscope::executable::{Executable, Export};
 use kernelscope::past::Track;
-use kernelscope::{Kernel, Loss, Submission};
-use kernelscope_probe::vulkan::record::{DeviceInfo, Lost, Record, Step, Work};
+use kernelscope::{Kernel, Loss, Profiler, Submission};
+use kernelscope_probe::vulkan::record::{
+    CopyCommand, DeviceInfo, Lost, Record, Step, Subject, Work,
+};
 
-use super::executables::{Executables, Loaded};
-use super::naming;
+use super::naming::{Namer, Surroundings, Unnamed};
 use super::visits::{Enclosing, Visits};
 use crate::record::feed::{DeviceIdentity, Feed};
 
 pub struct VulkanSource {
-    executables: Rc<Executables>,
-    loaded: Loaded,
+    namer: Rc<Namer>,
+    surroundings: Surroundings,
+    /// The shaders that have been described since the latest work.
+    unnamed: Vec<Unnamed>,
+    copies: HashMap<CopyCommand, Kernel>,
     devices: HashMap<u32, DeviceState>,
     shaders: HashMap<u32, Kernel>,
 }
@@ -43,10 +50,12 @@ struct QueueState {
 }
 
 impl VulkanSource {
-    pub fn new(executables: Rc<Executables>) -> Self {
+    pub fn new(namer: Rc<Namer>) -> Self {
         Self {
-            executables,
-            loaded: Loaded::default(),
+            namer,
+            surroundings: Surroundings::default(),
+            unnamed: Vec::new(),
+            copies: HashMap::default(),
             devices: HashMap::default(),
             shaders: HashMap::default(),
         }
@@ -54,26 +63,47 @@ impl VulkanSource {
 
     pub fn take(&mut self, record: &Record, feed: &mut Feed) {
         match record {
-            Record::Device(info) => drop(self.devices.insert(info.id, DeviceState::new(info, feed))),
+            Record::Device(info) => {
+                drop(self.devices.insert(info.id, DeviceState::new(info, feed)))
+            }
             Record::DeviceGone { device } => {
-                self.devices.remove(device).into_iter().for_each(|it| it.finish(feed));
+                self.devices
+                    .remove(device)
+                    .into_iter()
+                    .for_each(|it| it.finish(feed));
             }
-            Record::Shader(shader) => {
-                let (code, entry_point) = (shader.code, shader.entry_point);
-                let listed = (self.executables).find(feed.profiler(), &mut self.loaded, code, entry_point);
-                let kernel = listed.unwrap_or_else(|| naming::load(&feed.target, shader));
-                self.shaders.insert(shader.id, kernel);
-            }
-            &Record::Reading { device, ticks, at_ns } => {
-                let queues = self.devices.get_mut(&device).into_iter().flat_map(|it| &mut it.queues);
+            Record::Library { path } => self
+                .surroundings
+                .libraries
+                .push(OsStr::from_bytes(path).into()),
+            Record::Shader(shader) => self.unnamed.push(shader.into()),
+            &Record::Reading {
+                device,
+                ticks,
+                at_ns,
+            } => {
+                let queues = self
+                    .devices
+                    .get_mut(&device)
+                    .into_iter()
+                    .flat_map(|it| &mut it.queues);
                 for clock in queues.filter_map(|queue| queue.ticks.as_mut()) {
                     clock.calibrate(ticks, feed.time(at_ns));
                 }
             }
-            &Record::Memory { device, heap, bytes, at_ns } => {
+            &Record::Memory {
+                device,
+                heap,
+                bytes,
+                at_ns,
+            } => {
                 self.memory(device, heap, bytes, at_ns, feed);
             }
             Record::Work(work) => {
+                let (unnamed, process) =
+                    (std::mem::take(&mut self.unnamed), &mut self.surroundings);
+                self.namer
+                    .name(&unnamed, process, &feed.target, &mut self.shaders);
                 if self.work(work, feed).is_none() {
                     feed.profiler().lose(Loss::Capacity, record.launches());
                 }
@@ -87,7 +117,14 @@ impl VulkanSource {
     }
 
     /// A process may have made several devices on one GPU, which then share its heaps.
-    fn memory(&mut self, device: u32, heap: u32, bytes: u64, at_ns: u64, feed: &mut Feed) -> Option<()> {
+    fn memory(
+        &mut self,
+        device: u32,
+        heap: u32,
+        bytes: u64,
+        at_ns: u64,
+        feed: &mut Feed,
+    ) -> Option<()> {
         let device = self.devices.get_mut(&device)?;
         device.heaps.insert(heap, bytes);
         let number = device.number;
@@ -100,7 +137,12 @@ impl VulkanSource {
 
     /// `None` means that its queue is not known.
     fn work(&mut self, work: &Work, feed: &mut Feed) -> Option<()> {
-        let DeviceState { number, name, queues, .. } = self.devices.get_mut(&work.device)?;
+        let DeviceState {
+            number,
+            name,
+            queues,
+            ..
+        } = self.devices.get_mut(&work.device)?;
         let queue = queues.get_mut(work.queue as usize)?;
         let (call, submission) = (&work.call, queue.submission(work, feed));
         let track = &*queue.track.get_or_insert_with(|| {
@@ -113,8 +155,8 @@ impl VulkanSource {
         let mut labels = Vec::<Enclosing>::new();
         for step in &work.steps {
             let inside = labels.last().map_or(submission, |label| label.inside);
-            let dispatch = match *step {
-                Step::Dispatch(ref dispatch) => dispatch,
+            let launch = match *step {
+                Step::Launch(ref launch) => launch,
                 Step::Open { name, visit } => {
                     let inside = inside.in_region(feed.profiler().region(name));
                     labels.push(Enclosing { visit, inside });
@@ -125,11 +167,28 @@ impl VulkanSource {
                     continue;
                 }
             };
-            let kernel = self.shaders.get(&dispatch.shader).copied();
-            let kernel = kernel.unwrap_or_else(|| feed.profiler().kernel("unknown shader"));
-            let zone = kernel.zone().command(dispatch.command_buffer, dispatch.command_index);
-            let zone = dispatch.workgroups.map_or(zone, |it| zone.workgroups(it));
-            let placed = dispatch.ticks.map_err(loss).and_then(|ticks| {
+            let (kernel, zone) = match launch.subject {
+                Subject::Dispatch {
+                    shader,
+                    workgroups,
+                    command_buffer,
+                    command_index,
+                } => {
+                    let kernel = self.shaders.get(&shader).copied();
+                    let kernel = kernel.unwrap_or_else(|| feed.profiler().kernel("unknown shader"));
+                    let zone = kernel.zone().command(command_buffer, command_index);
+                    (
+                        kernel,
+                        workgroups.map_or(zone, |count| zone.workgroups(count)),
+                    )
+                }
+                Subject::Copy { command, bytes } => {
+                    let new = || copy_kernel(feed.profiler(), command);
+                    let kernel = *self.copies.entry(command).or_insert_with(new);
+                    (kernel, kernel.zone().bytes(bytes))
+                }
+            };
+            let placed = launch.ticks.map_err(loss).and_then(|ticks| {
                 (queue.ticks.as_mut().ok_or(Loss::NoTimestamps)?).place(ticks, launched, collected)
             });
             match placed {
@@ -137,8 +196,16 @@ impl VulkanSource {
                     if is_wanted {
                         queue.visits.add(&labels, &at.times, track, &mut feed.batch);
                     }
+                    if is_wanted && launch.may_have_overlapped {
+                        *feed
+                            .target
+                            .overlapped
+                            .borrow_mut()
+                            .entry(kernel.id())
+                            .or_default() += 1;
+                    }
                     let times = (at.times, at.is_aligned);
-                    (feed.batch).launch_placed(track, zone, times, inside, dispatch.invocations);
+                    (feed.batch).launch_placed(track, zone, times, inside, launch.invocations);
                 }
                 Err(cause) => feed.batch.lose(track, zone, inside, cause),
             }
@@ -166,7 +233,10 @@ impl DeviceState {
     }
 
     fn finish(self, feed: &mut Feed) {
-        for QueueState { track, mut visits, .. } in self.queues {
+        for QueueState {
+            track, mut visits, ..
+        } in self.queues
+        {
             track.inspect(|track| visits.end_from(0, track, &mut feed.batch));
         }
     }
@@ -180,6 +250,19 @@ impl QueueState {
         let add = || (key, feed.call(call, feed.submission(call.start_ns)));
         self.call.get_or_insert_with(add).1
     }
+}
+
+fn copy_kernel(profiler: &Profiler, command: CopyCommand) -> Kernel {
+    let name = match command {
+        CopyCommand::Buffer => "vkCmdCopyBuffer",
+        CopyCommand::Image => "vkCmdCopyImage",
+        CopyCommand::BufferToImage => "vkCmdCopyBufferToImage",
+        CopyCommand::ImageToBuffer => "vkCmdCopyImageToBuffer",
+        CopyCommand::Fill => "vkCmdFillBuffer",
+        CopyCommand::Update => "vkCmdUpdateBuffer",
+    };
+    let executable = Executable::builder().export(Export::new(name).with_tag("copy"));
+    profiler.load("", &executable.build()).by_ordinal(0)
 }
 
 fn loss(cause: Lost) -> Loss {

@@ -27,9 +27,17 @@ pub struct Visits {
 
 impl Visits {
     /// Takes in a dispatch that ran during `times`, inside `labels`.
-    pub fn add(&mut self, labels: &[Enclosing], times: &Range<Duration>, track: &Track, batch: &mut Batch) {
+    pub fn add(
+        &mut self,
+        labels: &[Enclosing],
+        times: &Range<Duration>,
+        track: &Track,
+        batch: &mut Batch,
+    ) {
         let pairs = self.open.iter().zip(labels);
-        let kept = pairs.take_while(|((open, _), label)| open.visit == label.visit).count();
+        let kept = pairs
+            .take_while(|((open, _), label)| open.visit == label.visit)
+            .count();
         self.end_from(kept, track, batch);
         (self.open).extend(labels[kept..].iter().map(|&label| (label, times.start)));
         self.end = times.end;

@@ -5,10 +5,10 @@ use std::ffi::c_void;
 use ash::vk::{self, CommandBuffer};
 
 use crate::guard;
-use crate::vulkan::loader::{array, label_name};
+use crate::vulkan::loader::{array, name_from};
 use crate::vulkan::next::Next;
 use crate::vulkan::state::buffers;
-use crate::vulkan::state::commands::Commands;
+use crate::vulkan::state::commands::{Commands, Timeable};
 use crate::vulkan::state::device::Device;
 use crate::vulkan::state::recorded::Command;
 use crate::vulkan::state::shaders::Shader;
@@ -37,19 +37,19 @@ pub unsafe fn noted<R>(
     }
 }
 
-/// Passes a dispatch on exactly once, timed if it can be.
+/// Passes a dispatch or a copy on exactly once, timed if it can be.
 ///
 /// # Safety
 ///
 /// The program has `buffer` to itself for this call, and it is recording.
 #[inline]
-unsafe fn timed(buffer: CommandBuffer, workgroups: Option<[u32; 3]>, pass_on: impl Fn(&Next)) {
+pub unsafe fn timed(buffer: CommandBuffer, work: Timeable, pass_on: impl Fn(&Next)) {
     let mut is_recorded = false;
     // SAFETY: the program has the command buffer to itself, and it is recording.
     unsafe {
         guard::attempt(|| {
             let (device, commands) = buffers::get(buffer)?;
-            commands.dispatch(device, workgroups, || {
+            commands.launch(device, work, || {
                 is_recorded = true;
                 pass_on(&device.next);
             })
@@ -104,12 +104,48 @@ noting! {
     }
 
     fn begin_label(label: &vk::DebugUtilsLabelEXT) {
-        |_, commands| commands.note(Command::OpenLabel(label_name(label))),
+        |_, commands| commands.note(Command::OpenLabel(name_from(label.p_label_name))),
         |next| next.debug_utils.cmd_begin_debug_utils_label_ext
     }
     fn end_label() {
         |_, commands| commands.note(Command::CloseLabel),
         |next| next.debug_utils.cmd_end_debug_utils_label_ext
+    }
+    fn begin_marker(marker: &vk::DebugMarkerMarkerInfoEXT) {
+        |_, commands| commands.note(Command::OpenLabel(name_from(marker.p_marker_name))),
+        |next| next.debug_marker.cmd_debug_marker_begin_ext
+    }
+    fn end_marker() {
+        |_, commands| commands.note(Command::CloseLabel),
+        |next| next.debug_marker.cmd_debug_marker_end_ext
+    }
+
+    fn barrier(
+        from: vk::PipelineStageFlags, to: vk::PipelineStageFlags, flags: vk::DependencyFlags,
+        memory_count: u32, memory: *const vk::MemoryBarrier,
+        buffer_count: u32, buffers: *const vk::BufferMemoryBarrier,
+        image_count: u32, images: *const vk::ImageMemoryBarrier
+    ) {
+        |_, commands| commands.barrier(),
+        |next| next.core.fp_v1_0().cmd_pipeline_barrier
+    }
+    fn barrier2(info: *const vk::DependencyInfo) {
+        |_, commands| commands.barrier(),
+        |next| next.core.fp_v1_3().cmd_pipeline_barrier2
+    }
+    // An event may be set by the host, so the wait for one is no part of the next launch.
+    fn wait_events(
+        count: u32, events: *const vk::Event, from: vk::PipelineStageFlags, to: vk::PipelineStageFlags,
+        memory_count: u32, memory: *const vk::MemoryBarrier,
+        buffer_count: u32, buffers: *const vk::BufferMemoryBarrier,
+        image_count: u32, images: *const vk::ImageMemoryBarrier
+    ) {
+        |_, commands| { commands.barrier(); commands.other_work() },
+        |next| next.core.fp_v1_0().cmd_wait_events
+    }
+    fn wait_events2(count: u32, events: *const vk::Event, infos: *const vk::DependencyInfo) {
+        |_, commands| { commands.barrier(); commands.other_work() },
+        |next| next.core.fp_v1_3().cmd_wait_events2
     }
 
     fn begin_render_pass(info: *const vk::RenderPassBeginInfo, contents: vk::SubpassContents) {
@@ -175,7 +211,7 @@ pub unsafe extern "system" fn execute(
 pub unsafe extern "system" fn dispatch(buffer: CommandBuffer, x: u32, y: u32, z: u32) {
     // SAFETY: the call is valid.
     unsafe {
-        timed(buffer, Some([x, y, z]), |next| {
+        timed(buffer, Timeable::Dispatch(Some([x, y, z])), |next| {
             next.core.cmd_dispatch(buffer, x, y, z);
         });
     }
@@ -192,7 +228,7 @@ pub unsafe extern "system" fn dispatch_base(
 ) {
     // SAFETY: the call is valid.
     unsafe {
-        timed(buffer, Some([x, y, z]), |next| {
+        timed(buffer, Timeable::Dispatch(Some([x, y, z])), |next| {
             (next.core).cmd_dispatch_base(buffer, base_x, base_y, base_z, x, y, z);
         });
     }
@@ -205,8 +241,18 @@ pub unsafe extern "system" fn dispatch_indirect(
 ) {
     // SAFETY: the call is valid.
     unsafe {
-        timed(buffer, None, |next| {
+        timed(buffer, Timeable::Dispatch(None), |next| {
             next.core.cmd_dispatch_indirect(buffer, counts, offset);
+        });
+    }
+}
+
+pub unsafe extern "system" fn dispatch_indirect2(buffer: CommandBuffer, info: *const c_void) {
+    // SAFETY: the call is valid.
+    unsafe {
+        timed(buffer, Timeable::Dispatch(None), |next| {
+            next.dispatch_indirect2
+                .inspect(|dispatch| dispatch(buffer, info));
         });
     }
 }

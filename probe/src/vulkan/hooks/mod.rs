@@ -5,6 +5,7 @@
 //! reason behind every `unsafe` block here which gives "the call is valid".
 
 mod commands;
+mod copies;
 mod lifetimes;
 mod memory;
 mod pools;
@@ -76,9 +77,12 @@ fn device_hook(name: &CStr) -> vk::PFN_vkVoidFunction {
         b"vkCreateShadersEXT" => shaders::create_objects,
         b"vkDestroyShaderEXT" => shaders::destroy_object,
         b"vkSetDebugUtilsObjectNameEXT" => shaders::set_name,
+        b"vkDebugMarkerSetObjectNameEXT" => shaders::set_marker_name,
 
         b"vkAllocateMemory" => memory::allocate,
         b"vkFreeMemory" => memory::free,
+        b"vkCreateBuffer" => copies::create_buffer,
+        b"vkDestroyBuffer" => copies::destroy_buffer,
 
         b"vkCreateCommandPool" => pools::create,
         b"vkResetCommandPool" => pools::reset,
@@ -94,9 +98,16 @@ fn device_hook(name: &CStr) -> vk::PFN_vkVoidFunction {
         b"vkCmdDispatch" => commands::dispatch,
         b"vkCmdDispatchBase" => commands::dispatch_base,
         b"vkCmdDispatchIndirect" => commands::dispatch_indirect,
+        b"vkCmdDispatchIndirect2" => commands::dispatch_indirect2,
+        b"vkCmdPipelineBarrier" => commands::barrier,
+        b"vkCmdPipelineBarrier2" => commands::barrier2,
+        b"vkCmdWaitEvents" => commands::wait_events,
+        b"vkCmdWaitEvents2" => commands::wait_events2,
         b"vkCmdExecuteCommands" => commands::execute,
         b"vkCmdBeginDebugUtilsLabelEXT" => commands::begin_label,
         b"vkCmdEndDebugUtilsLabelEXT" => commands::end_label,
+        b"vkCmdDebugMarkerBeginEXT" => commands::begin_marker,
+        b"vkCmdDebugMarkerEndEXT" => commands::end_marker,
         b"vkCmdBeginRenderPass" => commands::begin_render_pass,
         b"vkCmdEndRenderPass" => commands::end_render_pass,
         b"vkCmdBeginRenderPass2" => commands::begin_render_pass2,
@@ -106,6 +117,17 @@ fn device_hook(name: &CStr) -> vk::PFN_vkVoidFunction {
         b"vkCmdEndRendering2" | b"vkCmdEndRendering2EXT" => commands::end_rendering2,
         b"vkCmdBeginQuery" => commands::begin_query,
         b"vkCmdEndQuery" => commands::end_query,
+
+        b"vkCmdCopyBuffer" => copies::cmd_copy_buffer,
+        b"vkCmdCopyBuffer2" => copies::cmd_copy_buffer2,
+        b"vkCmdUpdateBuffer" => copies::cmd_update_buffer,
+        b"vkCmdFillBuffer" => copies::cmd_fill_buffer,
+        b"vkCmdCopyImage" => copies::cmd_copy_image,
+        b"vkCmdCopyImage2" => copies::cmd_copy_image2,
+        b"vkCmdCopyBufferToImage" => copies::cmd_copy_buffer_to_image,
+        b"vkCmdCopyBufferToImage2" => copies::cmd_copy_buffer_to_image2,
+        b"vkCmdCopyImageToBuffer" => copies::cmd_copy_image_to_buffer,
+        b"vkCmdCopyImageToBuffer2" => copies::cmd_copy_image_to_buffer2,
 
         b"vkQueueSubmit" => queues::submit,
         b"vkQueueSubmit2" => queues::submit2,

@@ -4,7 +4,7 @@ use ash::vk;
 
 use crate::process::now_ns;
 use crate::record::Call;
-use crate::vulkan::loader::{self, array, label_name};
+use crate::vulkan::loader::{self, array, name_from};
 use crate::vulkan::next::Next;
 use crate::vulkan::state::buffers;
 use crate::vulkan::state::device::Device;
@@ -40,7 +40,7 @@ unsafe fn submitted(
                         })
                     });
             let buffers = Vec::from_iter(buffers);
-            let has_dispatches = buffers.iter().any(|it| it.recorded.dispatches > 0);
+            let has_launches = buffers.iter().any(|it| it.recorded.launches > 0);
             let call = Call {
                 name,
                 thread,
@@ -51,7 +51,7 @@ unsafe fn submitted(
             queue.submit(call, buffers, |insertions| {
                 *result.insert(pass_on(&device.next, insertions))
             });
-            if !has_dispatches {
+            if !has_launches {
                 let end_ns = now_ns();
                 device.probe.append(&Record::Call(Call { end_ns, ..call }));
             }
@@ -150,7 +150,7 @@ pub unsafe extern "system" fn begin_label(queue: vk::Queue, label: &vk::DebugUti
             Some(
                 Device::of(queue)?
                     .queue(queue)?
-                    .open_label(label_name(label)),
+                    .open_label(name_from(label.p_label_name)),
             )
         });
         (Next::of(queue)

@@ -87,10 +87,12 @@ unsafe fn recipe(
         // A stage with no module of its own is named in its chain.
         let named = loader::find::<vk::DebugUtilsObjectNameInfoEXT>(chain);
         let debug_name = named.map(|info| text((*info).p_object_name).into());
+        let size = loader::find::<vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo>(chain);
         Recipe {
             code,
             entry_point: text(entry_point).into(),
             constants,
+            subgroup_size: size.map(|size| (*size).required_subgroup_size),
             debug_name: debug_name.unwrap_or_default(),
         }
     }
@@ -217,5 +219,22 @@ pub unsafe extern "system" fn set_name(
             shaders.set_debug_name(info.object_type, info.object_handle, name);
         });
         (Next::of(device).debug_utils.set_debug_utils_object_name_ext)(device, info)
+    }
+}
+
+pub unsafe extern "system" fn set_marker_name(
+    device: vk::Device,
+    info: &vk::DebugMarkerObjectNameInfoEXT,
+) -> vk::Result {
+    // SAFETY: the call is valid.
+    unsafe {
+        // The two extensions give the same numbers to the objects of Vulkan 1.0.
+        let kind = vk::ObjectType::from_raw(info.object_type.as_raw());
+        with_shaders(device, |shaders| {
+            shaders.set_debug_name(kind, info.object, text(info.p_object_name).into())
+        });
+        (Next::of(device)
+            .debug_marker
+            .debug_marker_set_object_name_ext)(device, info)
     }
 }

@@ -1,6 +1,6 @@
-//! The commands outside a render pass, other than dispatches, that take time on the device.
+//! The commands outside a render pass, that take time on the device and are not timed.
 //!
-//! A dispatch starts at the timestamp that ended the one before, unless one of these lies between them.
+//! A launch starts at the timestamp that ended the one before, unless one of these lies between them.
 //! Their arguments are only passed on, so each is given as a plain value of its width.
 
 use std::ffi::{CStr, c_void};
@@ -46,27 +46,14 @@ macro_rules! other_work {
 }
 
 other_work! {
-    copy_buffer = c"vkCmdCopyBuffer" (from: Wide, to: Wide, count: Narrow, regions: Pointer);
-    copy_image = c"vkCmdCopyImage"
-        (from: Wide, from_layout: Narrow, to: Wide, to_layout: Narrow, count: Narrow, regions: Pointer);
-    copy_buffer_to_image = c"vkCmdCopyBufferToImage"
-        (from: Wide, to: Wide, layout: Narrow, count: Narrow, regions: Pointer);
-    copy_image_to_buffer = c"vkCmdCopyImageToBuffer"
-        (from: Wide, layout: Narrow, to: Wide, count: Narrow, regions: Pointer);
     blit_image = c"vkCmdBlitImage" (
         from: Wide, from_layout: Narrow, to: Wide, to_layout: Narrow, count: Narrow, regions: Pointer,
         filter: Narrow
     );
     resolve_image = c"vkCmdResolveImage"
         (from: Wide, from_layout: Narrow, to: Wide, to_layout: Narrow, count: Narrow, regions: Pointer);
-    copy_buffer2 = c"vkCmdCopyBuffer2" (info: Pointer);
-    copy_image2 = c"vkCmdCopyImage2" (info: Pointer);
-    copy_buffer_to_image2 = c"vkCmdCopyBufferToImage2" (info: Pointer);
-    copy_image_to_buffer2 = c"vkCmdCopyImageToBuffer2" (info: Pointer);
     blit_image2 = c"vkCmdBlitImage2" (info: Pointer);
     resolve_image2 = c"vkCmdResolveImage2" (info: Pointer);
-    update_buffer = c"vkCmdUpdateBuffer" (to: Wide, offset: Wide, size: Wide, data: Pointer);
-    fill_buffer = c"vkCmdFillBuffer" (to: Wide, offset: Wide, size: Wide, data: Narrow);
     clear_color = c"vkCmdClearColorImage"
         (image: Wide, layout: Narrow, value: Pointer, count: Narrow, ranges: Pointer);
     clear_depth = c"vkCmdClearDepthStencilImage"
@@ -75,11 +62,8 @@ other_work! {
     reset_queries = c"vkCmdResetQueryPool" (pool: Wide, first: Narrow, count: Narrow);
     copy_queries = c"vkCmdCopyQueryPoolResults"
         (pool: Wide, first: Narrow, count: Narrow, to: Wide, offset: Wide, stride: Wide, flags: Narrow);
-    wait_events = c"vkCmdWaitEvents" (
-        count: Narrow, events: Pointer, from: Narrow, to: Narrow, memory_count: Narrow, memory: Pointer,
-        buffer_count: Narrow, buffers: Pointer, image_count: Narrow, images: Pointer
-    );
-    wait_events2 = c"vkCmdWaitEvents2" (count: Narrow, events: Pointer, infos: Pointer);
+
+    copy_memory = c"vkCmdCopyMemory" (info: Pointer);
 
     trace_rays = c"vkCmdTraceRays" (
         start: Pointer, miss: Pointer, hit: Pointer, callable: Pointer, x: Narrow, y: Narrow, z: Narrow

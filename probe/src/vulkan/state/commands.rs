@@ -6,10 +6,29 @@ use std::sync::atomic::Ordering::Relaxed;
 use ash::vk::{self, CommandBufferUsageFlags as Usage};
 use kernelscope_vulkan_queries::Queries;
 
-use super::device::Device;
+use super::device::{Device, Family};
 use super::recorded::{Command, Recorded, Results};
 use super::shaders::Shader;
-use crate::vulkan::record::Lost;
+use crate::vulkan::record::{CopyCommand, Lost, Subject};
+
+/// A command that is to be timed.
+#[derive(Clone, Copy)]
+pub enum Timeable<'a> {
+    /// With its workgroups, unless it is indirect.
+    Dispatch(Option<[u32; 3]>),
+    /// With a way to learn its bytes.
+    Copy(CopyCommand, &'a dyn Fn(&Device) -> u64),
+}
+
+/// Whether the next launch must wait for the work before it.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Fencing {
+    /// That work lies in another command buffer.
+    #[default]
+    Unknown,
+    Open,
+    Closed,
+}
 
 pub struct Commands {
     handle: vk::CommandBuffer,
@@ -32,8 +51,12 @@ struct Open {
     recorded: Recorded,
     queries: Option<Queries>,
     bound: Option<Shader>,
-    /// Whether the latest work was a timed dispatch, whose end can be the start of the next.
-    follows_dispatch: bool,
+    /// Its number among the recordings of its queue family that have dispatches.
+    id: Option<u64>,
+    dispatches: u32,
+    fencing: Fencing,
+    /// Whether the latest work was a timed launch, whose end can be the start of the next.
+    follows_launch: bool,
     /// The open render passes, and the program's queries that the layer's own would clash with.
     obstacles: u32,
     /// Whether the latest render pass goes on in another command buffer, with nothing in between.
@@ -117,9 +140,13 @@ impl Commands {
         self.open.bound = Some(shader);
     }
 
-    /// Notes work that is no dispatch, and whose time must not count for the next one.
+    /// Notes work that is not timed, and whose time must not count for the next launch.
     pub fn other_work(&mut self) {
-        self.open.follows_dispatch = false;
+        self.open.follows_launch = false;
+    }
+
+    pub fn barrier(&mut self) {
+        self.open.fencing = Fencing::Closed;
     }
 
     pub fn add_obstacle(&mut self) {
@@ -149,8 +176,9 @@ impl Commands {
     ///
     /// The command buffer is recording, and its latest command executes `secondary` last.
     pub unsafe fn executed(&mut self, secondary: Arc<Recorded>) {
+        self.open.fencing = Fencing::Unknown;
         let recorded = &mut self.open.recorded;
-        recorded.dispatches += secondary.dispatches;
+        recorded.launches += secondary.launches;
         recorded.may_overlap &= secondary.may_overlap;
         for results in &secondary.results {
             recorded.results.push(match secondary.may_overlap {
@@ -162,53 +190,80 @@ impl Commands {
         recorded.commands.push(Command::Execute(secondary));
     }
 
-    /// Times `record`, which records the program's dispatch. Where it cannot, `record` is not called.
+    /// Times `record`, which records the program's command. Where it cannot, `record` is not called.
     ///
     /// # Safety
     ///
     /// The command buffer is recording, on `device`.
     #[inline]
-    pub unsafe fn dispatch(
+    pub unsafe fn launch(
         &mut self,
         device: &Device,
-        workgroups: Option<[u32; 3]>,
+        work: Timeable,
         record: impl FnOnce(),
     ) -> Option<()> {
         let open = Some(&mut self.open).filter(|open| open.is_followed)?;
-        let queries = match &mut open.queries {
-            Some(queries) => queries,
-            none => {
-                let family = device.family(self.family)?;
-                open.recorded.id = family.recordings.fetch_add(1, Relaxed);
-                none.insert(Queries::new(
-                    &family.pools,
-                    self.handle,
-                    open.recorded.may_overlap,
-                ))
-            }
-        };
+        let family = device.family(self.family)?;
+        let subject = open.subject(device, family, work);
+        let new = || Queries::new(&family.pools, self.handle, open.recorded.may_overlap);
+        let queries = open.queries.get_or_insert_with(new);
+
+        let mut may_overlap = open.fencing == Fencing::Open;
+        if device.probe.settings().isolates
+            && open.fencing != Fencing::Closed
+            && open.obstacles == 0
+        {
+            let (all, flags) = (vk::PipelineStageFlags::ALL_COMMANDS, Default::default());
+            // SAFETY: the command buffer is recording, outside a render pass.
+            unsafe {
+                (device.next.core).cmd_pipeline_barrier(self.handle, all, all, flags, &[], &[], &[])
+            };
+            may_overlap = false;
+        }
         let lost = match open.obstacles {
             // SAFETY: the queries are this family's, and nothing forbids one here.
-            0 => unsafe { queries.start(open.follows_dispatch) }
+            0 => unsafe { queries.start(open.follows_launch) }
                 .err()
                 .map(Lost::from),
             _ => Some(Lost::NoTimestamps),
         };
-        open.follows_dispatch = lost.is_none();
         if lost.is_none() {
             record();
-            // SAFETY: the dispatch was started, and the command buffer is still recording.
+            // SAFETY: the launch was started, and the command buffer is still recording.
             unsafe { queries.stop() };
         }
-        let shader = open
-            .bound
-            .map_or(0, |it| device.shaders.id(device.probe, it));
-        open.recorded.dispatches += 1;
-        (open.recorded.commands).push(Command::Dispatch {
-            shader,
-            workgroups,
+        (open.follows_launch, open.fencing) = (lost.is_none(), Fencing::Open);
+        open.recorded.launches += 1;
+        (open.recorded.commands).push(Command::Launch {
+            subject,
+            may_overlap,
             lost,
         });
         Some(())
+    }
+}
+
+impl Open {
+    #[inline]
+    fn subject(&mut self, device: &Device, family: &Family, work: Timeable) -> Subject {
+        match work {
+            Timeable::Copy(command, bytes) => Subject::Copy {
+                command,
+                bytes: bytes(device),
+            },
+            Timeable::Dispatch(workgroups) => {
+                self.dispatches += 1;
+                Subject::Dispatch {
+                    shader: self
+                        .bound
+                        .map_or(0, |it| device.shaders.id(device.probe, it)),
+                    workgroups,
+                    command_buffer: *self
+                        .id
+                        .get_or_insert_with(|| family.recordings.fetch_add(1, Relaxed)),
+                    command_index: self.dispatches - 1,
+                }
+            }
+        }
     }
 }

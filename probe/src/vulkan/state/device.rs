@@ -1,4 +1,4 @@
-//! A device that the layer follows, with its queues that can compute.
+//! A device that the layer follows, with its queues that can compute or copy.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,8 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::time::{Duration, Instant};
 
 use ash::vk::{self, Handle};
+use foldhash::HashMap;
 use kernelscope_vulkan_queries::{Clock, Pools, Setup, cannot_time};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 
 use super::execution::Replay;
 use super::heaps::Heaps;
@@ -40,6 +41,7 @@ pub struct Device {
     clock: Mutex<Option<Clock<Duration>>>,
     has_work: AtomicBool,
     pub shaders: Shaders,
+    pub buffer_sizes: RwLock<HashMap<vk::Buffer, u64>>,
     pub heaps: Mutex<Heaps>,
 }
 
@@ -77,9 +79,13 @@ impl Device {
             let offered = (instance.core).get_physical_device_queue_family_properties(physical);
             let (mut families, mut queues, mut valid_bits) =
                 (BTreeMap::new(), Vec::new(), Vec::new());
-            for (index, handles) in compute_queues(&next, info, &offered) {
+            for ((only_copies, index), handles) in working_queues(&next, info, &offered) {
                 let family = &offered[index as usize];
-                if let Some(reason) = cannot_time(family) {
+                let setup = Setup {
+                    counts_invocations: setup.counts_invocations && !only_copies,
+                    ..setup
+                };
+                if let Some(reason) = cannot_time(family).filter(|_| !only_copies) {
                     (probe.directory()).note(format_args!(
                         "Vulkan queue family {index} is not timed: it {reason}"
                     ));
@@ -126,6 +132,7 @@ impl Device {
                 clock: Mutex::new(abilities.calibrated_timestamps.then(clock).flatten()),
                 has_work: AtomicBool::new(false),
                 shaders: Shaders::default(),
+                buffer_sizes: RwLock::default(),
                 heaps: Mutex::new(Heaps::new(probe, id, memory)),
                 next,
             };
@@ -154,7 +161,7 @@ impl Device {
         self.families.get(&index)
     }
 
-    /// Counts the dispatches of a submission, and rescues the results that it is about to reset.
+    /// Counts the launches of a submission, and rescues the results that it is about to reset.
     ///
     /// Those are read here only if the program learnt of their end in a way that the layer cannot
     /// see, as by watching memory.
@@ -163,12 +170,12 @@ impl Device {
         if results.any(|it| it.is_awaited()) {
             self.collect();
         }
-        let dispatches = buffers.iter().map(|it| it.recorded.dispatches).sum();
-        if dispatches > 0 {
+        let launches = buffers.iter().map(|it| it.recorded.launches).sum();
+        if launches > 0 {
             if !self.has_work.swap(true, Relaxed) {
                 self.read_clock();
             }
-            self.probe.announce(dispatches);
+            self.probe.announce(launches);
         }
     }
 
@@ -288,26 +295,32 @@ unsafe fn describe(
     probe.append(&Record::Device(info).into());
 }
 
-/// Gets the queues that `info` asked for in the families that can compute. The program will get the same.
+/// Gets the queues that `info` asked for in the families that can compute or copy. The program will get
+/// the same. They are sorted by whether their family only copies, and then by its index.
 ///
 /// # Safety
 ///
 /// The device of `next` has just been made from `info`.
-unsafe fn compute_queues(
+unsafe fn working_queues(
     next: &Next,
     info: &vk::DeviceCreateInfo,
     families: &[vk::QueueFamilyProperties],
-) -> BTreeMap<u32, Vec<vk::Queue>> {
-    let computes = |request: &&vk::DeviceQueueCreateInfo| {
-        let family = families.get(request.queue_family_index as usize);
-        family.is_some_and(|family| family.queue_flags.contains(vk::QueueFlags::COMPUTE))
-    };
+) -> BTreeMap<(bool, u32), Vec<vk::Queue>> {
+    let working = vk::QueueFlags::COMPUTE | vk::QueueFlags::GRAPHICS | vk::QueueFlags::TRANSFER;
     let mut queues = BTreeMap::<_, Vec<_>>::new();
     // SAFETY: the device was made with these queues, which the loader's callback makes usable.
     unsafe {
         let requests = loader::array(info.p_queue_create_infos, info.queue_create_info_count);
-        for request in requests.iter().filter(computes) {
+        for request in requests {
             let family = request.queue_family_index;
+            let flags = families
+                .get(family as usize)
+                .map(|it| it.queue_flags)
+                .unwrap_or_default();
+            if !flags.intersects(working) {
+                continue;
+            }
+            let only_copies = !flags.contains(vk::QueueFlags::COMPUTE);
             for index in 0..request.queue_count {
                 let flagged = vk::DeviceQueueInfo2::default()
                     .flags(request.flags)
@@ -318,7 +331,7 @@ unsafe fn compute_queues(
                     false => next.core.get_device_queue2(&flagged),
                 };
                 if !queue.is_null() && next.adopt(queue.as_raw()).is_ok() {
-                    queues.entry(family).or_default().push(queue);
+                    queues.entry((only_copies, family)).or_default().push(queue);
                 }
             }
         }

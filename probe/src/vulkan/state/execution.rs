@@ -1,23 +1,25 @@
 //! One run of a primary command buffer, from its submission to its records.
 //!
-//! A label may open in one command buffer and close in another. So the labels that enclose a dispatch
+//! A label may open in one command buffer and close in another. So the labels that enclose a launch
 //! are known only by replaying a queue's executions in order.
 
 use std::sync::Arc;
 
 use super::labels::{Label, Labels};
 use super::recorded::{Command, Recorded, Results};
+use super::streak::Streak;
 use crate::record::Call;
-use crate::vulkan::record::{Dispatch, Lost, Record, Step, Work};
+use crate::vulkan::record::{Launch, Lost, Record, Step, Subject, Work};
 use crate::{Probe, process};
 
-/// The dispatches in one record, which must stay small beside the smallest ring.
+/// The launches in one record, which must stay small beside the smallest ring.
 const PER_RECORD: usize = 64;
 
 pub struct Execution {
     pub recorded: Arc<Recorded>,
     /// They stand for those of `recorded`, each with its turn.
     pub results: Vec<(Arc<Results>, u64)>,
+    pub streaks: Vec<Arc<Streak>>,
     /// Its `end_ns` is 0 until it has returned.
     pub call: Call<'static>,
     pub has_failed: bool,
@@ -38,8 +40,8 @@ pub struct Replay {
 /// What the device wrote for one of an execution's [`Results`].
 type Values = Result<Vec<u64>, Lost>;
 
-/// One record's dispatches, each with the labels that it lies in if those have changed.
-type Pending = Vec<(Option<Vec<Label>>, Dispatch)>;
+/// One record's launches, each with the labels that it lies in if those have changed.
+type Pending = Vec<(Option<Vec<Label>>, Launch)>;
 
 /// The state of one execution's replay.
 struct Cursor<'a> {
@@ -80,6 +82,9 @@ impl Replay {
             }
             values.push(is_written.map(|_| read));
         }
+        if execution.streaks.iter().any(|streak| streak.is_spoilt()) {
+            values.fill(Err(Lost::Resubmitted));
+        }
         (execution.results.iter()).for_each(|(results, turn)| results.release(*turn));
         let mut cursor = Cursor {
             execution,
@@ -95,15 +100,14 @@ impl Replay {
     fn replay(&mut self, recorded: &Recorded, cursor: &mut Cursor) {
         let own = recorded.has_queries.then(|| cursor.values.next()).flatten();
         let mut samples = own.map(|((results, _), values)| match values {
-            Ok(values) => Ok(results.queries.samples(values)),
+            Ok(values) => Ok(results.queries().samples(values)),
             Err(cause) => Err(*cause),
         });
-        let mut command_index = 0;
         for command in &recorded.commands {
             match *command {
-                Command::Dispatch {
-                    shader,
-                    workgroups,
+                Command::Launch {
+                    subject,
+                    may_overlap,
                     lost,
                 } => {
                     let sample = match (lost, &mut samples) {
@@ -111,16 +115,17 @@ impl Replay {
                         (None, Some(Ok(samples))) => samples.next().ok_or(Lost::NoTimestamps),
                         (None, None) => Err(Lost::NoTimestamps),
                     };
-                    let dispatch = Dispatch {
-                        shader,
-                        workgroups,
-                        command_buffer: recorded.id,
-                        command_index,
+                    let is_dispatch = matches!(subject, Subject::Dispatch { .. });
+                    let launch = Launch {
+                        subject,
+                        may_have_overlapped: may_overlap,
                         ticks: sample.map(|sample| sample.ticks),
-                        invocations: sample.ok().and_then(|sample| sample.invocations),
+                        invocations: sample
+                            .ok()
+                            .and_then(|it| it.invocations)
+                            .filter(|_| is_dispatch),
                     };
-                    command_index += 1;
-                    self.push(dispatch, cursor);
+                    self.push(launch, cursor);
                 }
                 Command::OpenLabel(ref name) => {
                     self.visits += 2;
@@ -136,10 +141,10 @@ impl Replay {
         }
     }
 
-    fn push(&self, dispatch: Dispatch, cursor: &mut Cursor) {
+    fn push(&self, launch: Launch, cursor: &mut Cursor) {
         let labels = || [&cursor.execution.queue_labels, self.labels.all()].concat();
         let labels = std::mem::take(&mut cursor.have_labels_changed).then(labels);
-        cursor.pending.push((labels, dispatch));
+        cursor.pending.push((labels, launch));
         if cursor.pending.len() == PER_RECORD {
             self.flush(cursor);
         }
@@ -167,10 +172,10 @@ impl Replay {
     }
 }
 
-/// The dispatches, and before each the labels that end and begin there.
+/// The launches, and before each the labels that end and begin there.
 fn steps(pending: &Pending) -> Vec<Step<'_>> {
     let (mut steps, mut open) = (Vec::with_capacity(pending.len()), &[][..]);
-    for (labels, dispatch) in pending {
+    for (labels, launch) in pending {
         if let Some(labels) = labels {
             let pairs = labels.iter().zip(open);
             let kept = pairs
@@ -183,7 +188,7 @@ fn steps(pending: &Pending) -> Vec<Step<'_>> {
             }));
             open = labels;
         }
-        steps.push(Step::Dispatch(*dispatch));
+        steps.push(Step::Launch(*launch));
     }
     steps
 }

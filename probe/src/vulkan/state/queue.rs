@@ -99,6 +99,10 @@ impl DeviceQueue {
             // It is listed first, since another thread may see it finish before the call returns.
             self.in_flight.lock().executions.push_back(Execution {
                 recorded: buffer.recorded,
+                streaks: results
+                    .iter()
+                    .filter_map(|it| it.streak(self.handle))
+                    .collect(),
                 results: results
                     .into_iter()
                     .map(|it| (it.clone(), it.turn()))

@@ -1,32 +1,32 @@
 //! What matters of a command buffer once it has ended.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
 
 use ash::vk;
 use kernelscope_vulkan_queries::{Mirror, Queries};
+use parking_lot::Mutex;
 
-use crate::vulkan::record::Lost;
+use super::streak::Streak;
+use crate::vulkan::record::{Lost, Subject};
 
 #[derive(Default)]
 pub struct Recorded {
-    /// Its number among the recordings of its queue family that have dispatches.
-    pub id: u64,
     pub commands: Vec<Command>,
-    /// Whether the first of `results` is for its own dispatches.
+    /// Whether the first of `results` is for its own launches.
     pub has_queries: bool,
     /// Its own, and then those of each secondary that it executes, in order.
     pub results: Vec<Arc<Results>>,
     /// Those of its secondaries are included.
-    pub dispatches: u64,
+    pub launches: u64,
     /// Whether it may be submitted again while it runs.
     pub may_overlap: bool,
 }
 
 pub enum Command {
-    Dispatch {
-        shader: u32,
-        workgroups: Option<[u32; 3]>,
+    Launch {
+        subject: Subject,
+        may_overlap: bool,
         /// Why it has no queries, if that is so.
         lost: Option<Lost>,
     },
@@ -35,13 +35,19 @@ pub enum Command {
     Execute(Arc<Recorded>),
 }
 
-/// Where an execution leaves the times of one command buffer's own dispatches.
+/// Where an execution leaves the times of one command buffer's own launches.
 pub struct Results {
-    pub queries: Arc<Queries>,
+    origin: Arc<Origin>,
     place: Place,
     /// How many times they have been prepared for an execution.
     turns: AtomicU64,
     is_awaited: AtomicBool,
+}
+
+/// What all copies of some results have in common.
+struct Origin {
+    queries: Queries,
+    streak: Mutex<Weak<Streak>>,
 }
 
 enum Place {
@@ -56,21 +62,32 @@ impl Results {
     /// `readable` says whether the layer has a way to poll the queries.
     pub fn new(queries: Queries, readable: Result<(), Lost>) -> Arc<Self> {
         let place = readable.map_or_else(Place::Nowhere, |()| Place::Original);
-        Self::at(Arc::new(queries), place)
+        let streak = Mutex::default();
+        Self::at(Arc::new(Origin { queries, streak }), place)
     }
 
-    fn at(queries: Arc<Queries>, place: Place) -> Arc<Self> {
+    fn at(origin: Arc<Origin>, place: Place) -> Arc<Self> {
         Arc::new(Self {
-            queries,
+            origin,
             place,
             turns: AtomicU64::new(0),
             is_awaited: AtomicBool::new(false),
         })
     }
 
-    /// The same dispatches, with no times.
+    pub fn queries(&self) -> &Queries {
+        &self.origin.queries
+    }
+
+    /// For a copy, whose original may be in use elsewhere: joins the executions on `queue`.
+    pub fn streak(&self, queue: vk::Queue) -> Option<Arc<Streak>> {
+        matches!(self.place, Place::Saved(_))
+            .then(|| Streak::join(&mut self.origin.streak.lock(), queue))
+    }
+
+    /// The same launches, with no times.
     pub fn lost(&self, cause: Lost) -> Arc<Self> {
-        Self::at(self.queries.clone(), Place::Nowhere(cause))
+        Self::at(self.origin.clone(), Place::Nowhere(cause))
     }
 
     pub fn is_lost(&self) -> bool {
@@ -85,14 +102,14 @@ impl Results {
     /// writes them.
     pub unsafe fn save(&self, commands: vk::CommandBuffer) -> Arc<Self> {
         let source = match &self.place {
-            Place::Original => self.queries.mirror().ok_or(Lost::Resubmitted),
+            Place::Original => self.queries().mirror().ok_or(Lost::Resubmitted),
             Place::Saved(mirror) => Ok(mirror),
             Place::Nowhere(cause) => Err(*cause),
         };
         // SAFETY: the command buffer is recording, and comes after the writing of the mirror.
         let saved = source.and_then(|mirror| Ok(unsafe { mirror.save(commands) }?));
         Self::at(
-            self.queries.clone(),
+            self.origin.clone(),
             saved.map_or_else(Place::Nowhere, Place::Saved),
         )
     }
@@ -113,9 +130,9 @@ impl Results {
         // SAFETY: nothing on the device writes the mirror, nor the queries if they are the place.
         unsafe {
             match &self.place {
-                Place::Original => self.queries.prepare(),
+                Place::Original => self.queries().prepare(),
                 Place::Saved(mirror) => mirror.clear(),
-                Place::Nowhere(_) => self.queries.reset_on_host(),
+                Place::Nowhere(_) => self.queries().reset_on_host(),
             }
         }
     }
@@ -140,7 +157,7 @@ impl Results {
         unsafe {
             match &self.place {
                 _ if turn != self.turn() => Err(Lost::Resubmitted),
-                Place::Original => self.queries.read(into).map_err(|_| Lost::DeviceError),
+                Place::Original => self.queries().read(into).map_err(|_| Lost::DeviceError),
                 Place::Saved(mirror) => Ok(mirror.read(into)),
                 Place::Nowhere(cause) => Err(*cause),
             }

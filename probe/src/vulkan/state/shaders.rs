@@ -1,7 +1,5 @@
 //! A device's shader modules, compute pipelines and shader objects.
 
-use std::ffi::CStr;
-use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -10,9 +8,13 @@ use foldhash::HashMap;
 use parking_lot::{Mutex, RwLock};
 use xxhash_rust::xxh3::Xxh3;
 
+use super::libraries;
 use crate::Probe;
 use crate::record::clip;
-use crate::vulkan::record::{Record, ShaderInfo};
+use crate::vulkan::record::{Record, Setting, ShaderInfo};
+
+/// A record holds this many of a shader's constants at most.
+const MAX_CONSTANTS: usize = 256;
 
 /// Something that can be bound for dispatches.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -36,6 +38,7 @@ pub struct Recipe {
     pub entry_point: String,
     /// The specialisation constants' values, by their ids in rising order.
     pub constants: Vec<(u32, Vec<u8>)>,
+    pub subgroup_size: Option<u32>,
     pub debug_name: String,
 }
 
@@ -104,25 +107,9 @@ impl Code {
     pub fn copy(bytes: &[u8]) -> Self {
         Self {
             bytes: bytes.into(),
-            symbol: symbol_at(bytes).unwrap_or_default(),
+            symbol: libraries::symbol_at(bytes).unwrap_or_default(),
             debug_name: Mutex::default(),
         }
-    }
-}
-
-fn symbol_at(bytes: &[u8]) -> Option<String> {
-    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: `dladdr` takes any address. If it succeeds it fills `info`, whose strings last as long
-    // as the library that holds `bytes`.
-    unsafe {
-        let is_found = libc::dladdr(bytes.as_ptr().cast(), info.as_mut_ptr()) != 0;
-        let info = is_found.then(|| info.assume_init())?;
-        let starts_here = std::ptr::addr_eq(info.dli_saddr, bytes.as_ptr());
-        (starts_here && !info.dli_sname.is_null()).then(|| {
-            CStr::from_ptr(info.dli_sname)
-                .to_string_lossy()
-                .into_owned()
-        })
     }
 }
 
@@ -132,6 +119,9 @@ impl Recipe {
     fn describe(&self, probe: &Probe) -> u32 {
         static NEXT_ID: AtomicU32 = AtomicU32::new(1);
         let id = NEXT_ID.fetch_add(1, Relaxed);
+        if self.code.symbol.is_empty() {
+            libraries::announce(probe);
+        }
         let module_name = self.code.debug_name.lock();
         let info = ShaderInfo {
             id,
@@ -141,9 +131,25 @@ impl Recipe {
             debug_name: clip(&self.debug_name),
             module_name: clip(&module_name),
             symbol: clip(&self.code.symbol),
+            settings: self.settings(),
         };
         probe.append(&Record::Shader(info).into());
         id
+    }
+
+    fn settings(&self) -> Vec<(Setting, u64)> {
+        let number = |bytes: &[u8]| {
+            bytes
+                .iter()
+                .take(8)
+                .rfold(0, |number, &byte| number << 8 | u64::from(byte))
+        };
+        let constants = self.constants.iter().take(MAX_CONSTANTS);
+        let constants = constants.map(|(id, value)| (Setting::Constant(*id), number(value)));
+        let size = self
+            .subgroup_size
+            .map(|size| (Setting::SubgroupSize, size.into()));
+        constants.chain(size).collect()
     }
 
     fn identity(&self) -> u64 {
@@ -153,6 +159,9 @@ impl Recipe {
         for (id, value) in &self.constants {
             hash.update(&id.to_le_bytes());
             hash.update(value);
+        }
+        if let Some(size) = self.subgroup_size {
+            hash.update(&size.to_le_bytes());
         }
         hash.digest()
     }

@@ -16,15 +16,19 @@ use crate::profiler::engine::launch::listeners::SINKS;
 pub(crate) struct Loaded {
     catalog: &'static Catalog,
     pub(crate) identifier: Arc<str>,
+    /// What is added to the name of a kernel that has a namesake. It is usually the identifier.
+    distinction: Arc<str>,
     by_ordinal: Vec<&'static KernelData>,
     by_name: HashMap<Box<str>, &'static KernelData>,
 }
 
 impl Loaded {
     fn empty(catalog: &'static Catalog, identifier: &str) -> Self {
+        let identifier = Arc::from(identifier);
         Self {
             catalog,
-            identifier: identifier.into(),
+            distinction: Arc::clone(&identifier),
+            identifier,
             by_ordinal: Vec::new(),
             by_name: HashMap::default(),
         }
@@ -63,7 +67,7 @@ impl Loaded {
 
     fn origin(&self) -> Origin {
         Origin {
-            identifier: Some(Arc::clone(&self.identifier)),
+            identifier: Some(Arc::clone(&self.distinction)),
             ..Origin::default()
         }
     }
@@ -108,6 +112,17 @@ impl Loaded {
 
 impl Catalog {
     pub(crate) fn load(&'static self, given: &str, executable: &Executable) -> Arc<Loaded> {
+        self.load_variant(given, None, executable)
+    }
+
+    /// A `variant` tells the kernels from their namesakes in place of the identifier, and is no part of
+    /// their identity.
+    pub(crate) fn load_variant(
+        &'static self,
+        given: &str,
+        variant: Option<&str>,
+        executable: &Executable,
+    ) -> Arc<Loaded> {
         let (recorder, identifier) = (self.recorder, executable.identifier().unwrap_or(given));
         let warn = |warning: String| recorder.warnings.add(warning);
         for warning in executable.warnings() {
@@ -116,6 +131,9 @@ impl Catalog {
         let zone = (recorder.tracy).and_then(|tracy| tracy.begin_load(identifier));
         let mut files = Files::publish(self, executable);
         let mut loaded = Loaded::empty(self, identifier);
+        if let Some(variant) = variant {
+            loaded.distinction = variant.into();
+        }
         for export in executable.exports() {
             loaded.add(
                 export,
