@@ -17,7 +17,7 @@ pub use kinds::{Clock, Counter, DeviceApi, Loss};
 
 pub(crate) use facts::{Details, Extents, Facts, MAX_TEXT, Place, Shape, Work};
 pub(crate) use kinds::CounterValues;
-pub(crate) use subjects::{KernelInfo, Lane, Queue, Region};
+pub(crate) use subjects::{KernelInfo, Lane, Queue, Region, VisitMarks};
 pub(crate) use tally::Tally;
 
 /// One finished stretch of time: a launch on one clock, or one visit to a region.

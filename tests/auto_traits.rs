@@ -2,14 +2,14 @@
 
 use kernelscope::device::{Launch, RecordedZone, Timeline};
 use kernelscope::past::{Batch, Track};
-use kernelscope::{Kernel, Kernels, Memory, Profiler, Submission};
+use kernelscope::{Context, Kernel, Kernels, Memory, Profiler, Submission, Visit};
 
 fn is_shared<T: Send + Sync + 'static>() {}
 fn is_copied<T: Copy + Send + Sync + 'static>() {}
 
 const _: fn() = || {
-    is_copied::<(Kernel, Memory, RecordedZone, Submission)>();
-    is_shared::<(Profiler, Kernels, Timeline, Launch, Batch, Track)>();
+    is_copied::<(Kernel, Memory, RecordedZone, Submission, Context)>();
+    is_shared::<(Profiler, Kernels, Timeline, Launch, Batch, Track, Visit)>();
     #[cfg(feature = "vulkan")]
     is_shared::<(
         kernelscope::device::vulkan::VulkanTimer,

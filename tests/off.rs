@@ -5,7 +5,8 @@ use kernelscope::device::{Launch, Timeline};
 use kernelscope::executable::Executable;
 use kernelscope::past::{Batch, Track};
 use kernelscope::{
-    FinishGuard, Kernel, Kernels, Memory, Options, Profiler, Submission, Zone, ZoneGuard,
+    Context, ContextGuard, FinishGuard, Kernel, Kernels, Memory, Options, Profiler, Submission,
+    Visit, Zone, ZoneGuard,
 };
 use testkit::{CountingAllocator, allocations_in};
 
@@ -25,7 +26,7 @@ fn handles_are_zero_sized() {
         size_of::<Timeline>(),
         size_of::<Launch>(),
         size_of::<Memory>(),
-        size_of::<(Submission, Batch, Track)>(),
+        size_of::<(Submission, Batch, Track, Context, ContextGuard, Visit)>(),
     ];
     assert_eq!(sizes, [0; 11]);
 }

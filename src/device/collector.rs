@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::host_clock::HostClock;
 use super::placement::{Completed, DeviceClock, Resolver};
 use crate::event::Queue;
-use crate::profiler::engine::{Entered, Flush, Late, SubmissionData, host};
+use crate::profiler::engine::{Entered, Finish, Late, SubmissionData, host};
 use crate::profiler::{Profiler, Zone};
 
 /// A launch that finds this many waiting flushes them.
@@ -52,7 +52,7 @@ impl Collector {
             has_warned: AtomicBool::new(false),
             profiler: profiler.clone(),
         });
-        (profiler.recorder()).flush_at_finish(Arc::<Self>::downgrade(&collector));
+        (profiler.recorder()).finish_with_run(Arc::<Self>::downgrade(&collector));
         collector
     }
 
@@ -115,10 +115,8 @@ impl Collector {
             invocations,
         }));
     }
-}
 
-impl Flush for Collector {
-    fn flush(&self) {
+    pub(super) fn flush(&self) {
         let mut resolver = self.resolver.lock();
         std::mem::swap(&mut resolver.completed, &mut self.waiting.lock());
         if resolver.completed.is_empty() {
@@ -135,8 +133,15 @@ impl Flush for Collector {
     }
 }
 
+impl Finish for Collector {
+    fn finish(&self) {
+        self.flush();
+        self.resolver.lock().layout.finish();
+    }
+}
+
 impl Drop for Collector {
     fn drop(&mut self) {
-        self.flush();
+        self.finish();
     }
 }

@@ -15,7 +15,7 @@ use crate::event::Queue;
 use crate::event::{DeviceApi, Loss};
 use crate::live::{ENABLED, live, state, unwind_safe};
 #[cfg(feature = "measure")]
-use crate::profiler::engine::{Flush, Late};
+use crate::profiler::engine::Late;
 use crate::profiler::{Profiler, Submission, Zone};
 
 /// Turns one queue's raw device timestamps into GPU zones. It serves any API that can write a

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::subjects::Region;
+use super::subjects::{Region, VisitMarks};
 
 /// The most bytes of text that one launch carries. Tracy aborts the program at 64 KiB.
 pub(crate) const MAX_TEXT: usize = 4096;
@@ -14,6 +14,8 @@ pub(crate) struct Details<'a> {
     pub(crate) facts: Facts,
     /// The innermost region that the caller named. With none, it lies in those that are open at the launch.
     pub(crate) region: Option<&'static Region>,
+    /// The visits to those regions, if they were open when the launch was recorded.
+    pub(crate) visits: VisitMarks,
     pub(crate) text: Option<&'a dyn fmt::Display>,
 }
 

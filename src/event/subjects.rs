@@ -48,6 +48,8 @@ pub(crate) struct Region {
     /// Its number in its profiler's tree, from 0. A parent's is lower than its children's.
     pub(crate) index: u32,
     pub(crate) parent: Option<&'static Region>,
+    /// How many regions lie around it.
+    pub(crate) depth: usize,
     /// This is `other` for a node that stands for all the names that came after the limit.
     pub(crate) name: &'static str,
     /// The region that the node was made for.
@@ -65,6 +67,34 @@ impl Region {
         let mut names: Vec<_> = self.ancestry().map(|region| region.name).collect();
         names.reverse();
         names
+    }
+}
+
+/// Tells one visit to each region around a launch from the next visit to that region.
+///
+/// It holds a short hash of a visit's number for each of the outer depths. Deeper visits, and those that
+/// have no number, are told apart only by their regions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct VisitMarks([u16; 8]);
+
+impl VisitMarks {
+    /// These marks, with that of the visit `number` to `region`.
+    #[inline]
+    pub(crate) fn with(mut self, region: &Region, number: u64) -> Self {
+        /// A prime, so that no regular count of zones between two visits gives both one mark.
+        const MODULUS: u64 = 65_521;
+        if let Some(mark) = self.0.get_mut(region.depth) {
+            *mark = (number % MODULUS) as u16;
+        }
+        self
+    }
+
+    /// How many of the outer regions have the same visit in both.
+    pub(crate) fn shared_depth(self, other: Self) -> usize {
+        let mut pairs = self.0.iter().zip(other.0);
+        pairs
+            .position(|(&ours, theirs)| ours != theirs)
+            .unwrap_or(usize::MAX)
     }
 }
 

@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
+use parking_lot::Mutex;
+
 use super::busy::Busy;
 use super::lanes::{Lanes, Position};
 use crate::clock;
 use crate::event::{Clock, Lane, Queue};
-use crate::profiler::engine::{Late, LateLane, Measured, SubmissionData};
+use crate::profiler::engine::{Finish, Late, LateLane, Measured, SubmissionData};
+use crate::sink::tracy::RegionRow;
 
 /// A queue's launch that comes after this many later ones is taken to overlap nothing.
 const QUEUE_MEMORY: usize = 4096;
@@ -65,12 +68,21 @@ impl Layout {
     }
 }
 
+impl Finish for Mutex<Layout> {
+    fn finish(&self) {
+        if let Layout::Queue(queue) = &mut *self.lock() {
+            queue.finish();
+        }
+    }
+}
+
 /// The lanes and the busy time of one queue. Every launch on a device passes through one.
 pub(crate) struct QueueLayout {
     name: String,
     lanes: Lanes,
-    /// Rows for the visits at each depth of regions. Calls, which no queue should have, go on the first.
+    /// The trace's rows for the visits at each depth of regions. Calls, which no queue should have, go on the first.
     rows: Vec<Lanes>,
+    regions_in_tracy: RegionRow,
     busy: Busy,
     /// The busy time during the current pause. It counts only if the pause ends, since the queue's span
     /// reaches from its first launch outside a pause to its last. `None` before that first launch.
@@ -81,6 +93,7 @@ impl QueueLayout {
     pub(crate) fn new(queue: Queue) -> Self {
         Self {
             name: queue.name.clone(),
+            regions_in_tracy: RegionRow::new(&queue),
             lanes: Lanes::new(queue.name.clone(), Some(queue)),
             rows: Vec::new(),
             busy: Busy::new(QUEUE_MEMORY, QUEUE_MEMORY),
@@ -88,17 +101,27 @@ impl QueueLayout {
         }
     }
 
-    /// Finds the lane and the times of a launch that is about to be recorded. Launches should come in
-    /// the order of their starts.
+    /// Gives a launch its lane, and records it with what `complete` adds. Launches should come in the
+    /// order of their starts.
     #[inline]
-    pub(crate) fn place(&mut self, position: &Position) -> (&mut LateLane, Measured<'static>) {
+    pub(crate) fn record_launch<'a>(
+        &mut self,
+        launch: &Late,
+        position: &Position,
+        complete: impl FnOnce(Measured<'a>) -> Measured<'a>,
+    ) {
         let (lane, times_ns, is_in_order) = self.lanes.place(position);
         let own_ns = self.busy.add(times_ns.clone()) + self.paused_ns.replace(0).unwrap_or(0);
         let measured = Measured {
             is_in_order,
             ..Measured::new(Clock::Device, times_ns, own_ns)
         };
-        (lane, measured)
+        launch.record_launch(lane, Some(&mut self.regions_in_tracy), &complete(measured));
+    }
+
+    /// Sends Tracy the visits that later launches might still have joined.
+    pub(crate) fn finish(&mut self) {
+        self.regions_in_tracy.send();
     }
 
     fn record(&mut self, happening: &Happening, text: &str, horizon_ns: u64) {
@@ -118,15 +141,14 @@ impl QueueLayout {
                 launch.leave_out();
             }
             What::Launch(launch, extras) => {
-                let (lane, measured) = self.place(&position);
-                let measured = Measured {
+                self.record_launch(launch, &position, |measured| Measured {
                     is_in_order: measured.is_in_order && times_ns.end <= horizon_ns,
                     is_aligned: !extras.is_unaligned,
+                    draws_workgroups: true,
                     invocations: extras.invocations,
                     text,
                     ..measured
-                };
-                launch.record_launch(lane, &measured);
+                });
             }
             What::Call(call) => {
                 let measured = Measured::new(Clock::Host, times_ns, 0);
@@ -134,7 +156,7 @@ impl QueueLayout {
             }
             What::Visit(submission) => {
                 if let Some(region) = submission.visited() {
-                    let lane = self.row(region.ancestry().count(), &position);
+                    let lane = self.row(region.depth + 1, &position);
                     submission.record_visit(lane, &Measured::new(Clock::Device, times_ns, 0));
                 }
             }
@@ -177,7 +199,7 @@ impl ThreadLayout {
             }
             What::Launch(launch, _) => {
                 let own_ns = self.busy.add(times_ns.clone());
-                launch.record_launch(&mut self.lane, &measured(own_ns));
+                launch.record_launch(&mut self.lane, None, &measured(own_ns));
             }
             What::Call(call) => call.record_call(&self.lane, &measured(0)),
             What::Visit(submission) => {

@@ -51,8 +51,10 @@ impl TrackData {
 impl Track {
     #[cfg(feature = "measure")]
     fn data(profiler: &Profiler, layout: Layout) -> TrackData {
+        let layout = Arc::new(Mutex::new(layout));
+        (profiler.recorder()).finish_with_run(Arc::<Mutex<_>>::downgrade(&layout));
         TrackData {
-            layout: Arc::new(Mutex::new(layout)),
+            layout,
             place: None,
             _profiler: profiler.clone(),
         }

@@ -290,6 +290,20 @@ impl Profiler {
         live!(self.recorder().take_statistics())
     }
 
+    /// Begins to write a trace to `path`, as [`Options::trace`] does from the start. The statistics go on.
+    ///
+    /// # Errors
+    ///
+    /// The file cannot be written, a trace is being written already, or the profiler has finished.
+    pub fn start_trace(&self, path: impl AsRef<std::path::Path>) -> Result<(), SetupError> {
+        live!(self.engine().start_trace(path.as_ref()), Ok(()))
+    }
+
+    /// Completes and closes the trace, however it was begun. Without one it does nothing.
+    pub fn stop_trace(&self) {
+        live!(self.engine().stop_trace())
+    }
+
     /// Closes the sinks, completes the files, and prints what was lost, and why.
     ///
     /// Finish the timers first: device work that is still outstanding counts as lost. Later calls

@@ -30,11 +30,20 @@ impl Submission {
         Self(live!(self.0.moved_to(clock::ns_of(time))))
     }
 
-    /// The same submission inside one more [region](crate::Profiler::region), which need not be open.
+    /// The same submission inside a new visit to a [region](crate::Profiler::region), which need not be
+    /// open. Keep the result for all the work of that visit.
     #[inline]
     #[must_use]
     pub fn in_region(self, region: Kernel) -> Self {
-        Self(live!(self.0.in_region(region.0)))
+        Self(live!(self.0.in_region(region.0, None)))
+    }
+
+    /// For `kernelscope record`, where one visit spans many submissions: the same, for the visit that
+    /// the caller knows by `number`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn in_visit(self, region: Kernel, number: u64) -> Self {
+        Self(live!(self.0.in_region(region.0, Some(number))))
     }
 
     /// For the command's readers of traces, which deliver a call apart from its launches: says that the

@@ -133,8 +133,12 @@ impl<'a> Zone<'a> {
     /// command buffer. If none is, it belongs to those that are open when it is submitted.
     #[inline]
     pub(crate) fn in_open_regions(self) -> Self {
-        let open = || live!(host::open_region(self.kernel.0.recorder));
-        self.change(|details| details.region = details.region.or_else(open))
+        self.change(|details| {
+            let open = || live!(host::open_region(self.kernel.0.recorder));
+            if let Some((region, visits)) = details.region.is_none().then(open).flatten() {
+                (details.region, details.visits) = (Some(region), visits);
+            }
+        })
     }
 
     /// Puts the launch in these [regions](crate::Profiler::region), from the outermost, which need not
@@ -158,6 +162,7 @@ impl<'a> Zone<'a> {
         let details = self.details.map(|details| Details {
             facts: details.facts,
             region: details.region,
+            visits: details.visits,
             text: None,
         });
         let kernel = self.kernel;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::event::{Counter, Facts, KernelInfo, Lane, Loss, Shape};
+use crate::event::{Counter, Facts, KernelInfo, Lane, Loss, Queue, Region, Shape, VisitMarks};
 
 pub(crate) const IS_BUILT: bool = false;
 
@@ -36,7 +36,7 @@ absent! {
         fn warn(&str);
         fn describe(&str);
         fn gpu_track(&Pass, &Lane, u64) -> Option<GpuTrack>;
-        fn location(&str, Option<&Published>, &str, u32) -> Location;
+        fn location(&KernelInfo, Option<&Published>, &str, u32) -> Location;
         fn begin_load(&str) -> Option<HostZone>;
         fn publish(Option<&Path>, &str, &[u8], Warn<'_>) -> Option<io::Result<&'static Published>>;
         fn announce(&'static Published, u32, Warn<'_>);
@@ -65,6 +65,24 @@ impl Drop for HostZone {
 
 #[derive(Default)]
 pub(crate) struct MemoryPlot(());
+
+pub(crate) struct RegionRow(());
+
+impl RegionRow {
+    pub(crate) fn new(_: &Queue) -> Self {
+        Self(())
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        _: Tracy,
+        _: (Option<&Region>, VisitMarks),
+        _: Option<(u64, u32)>,
+        _: Range<u64>,
+    ) {
+    }
+    pub(crate) fn send(&mut self) {}
+}
 
 #[derive(Default)]
 pub(crate) struct Gap(());

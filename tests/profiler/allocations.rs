@@ -37,6 +37,12 @@ fn a_warm_launch_allocates_nothing_under_any_options() {
                     .text(&format_args!("step {step}"))
                     .run(|| profiler.frame());
                 profiler.kernel("named").zone().run(|| ());
+                let visit = profiler.region("request").zone().start();
+                visit.context().run(|| {
+                    profiler
+                        .context()
+                        .run(|| kernels.by_ordinal(0).zone().run(|| ()))
+                });
                 // Durations that the histogram has not seen yet.
                 device.run(kernels.by_ordinal(9), 1 << (step % 30));
             };

@@ -1,6 +1,7 @@
 //! The profiler as users meet it. What goes to Tracy is judged by what its real server saves.
 
 mod allocations;
+mod contexts;
 mod counters;
 mod faulty_clocks;
 mod filter;

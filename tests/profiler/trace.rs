@@ -64,3 +64,58 @@ fn a_flood_from_several_threads_loses_nothing() {
     assert_eq!(profiler.finish().not_in_trace(), 0);
     assert_eq!(perfetto(file.path(), "select count(*) from slice"), 90_000);
 }
+
+#[test]
+fn traces_start_and_stop_at_any_time_while_the_statistics_go_on() {
+    let dir = tempfile::tempdir().unwrap();
+    let file = |number: u64| dir.path().join(format!("{number}.json"));
+    let profiler = profiler(Options::new().keep_statistics().trace(file(0)).tracy(false));
+    let launch = |count| (0..count).for_each(|_| profiler.kernel("k").zone().run(|| ()));
+    let refused = profiler.start_trace(file(9)).unwrap_err();
+    assert!(refused.to_string().contains("being written already") && !file(9).exists());
+    launch(5);
+    profiler.stop_trace();
+    profiler.stop_trace();
+    assert!(
+        profiler
+            .start_trace(dir.path().join("no/such/folder"))
+            .is_err()
+    );
+    for number in 1..=3 {
+        launch(20_000);
+        profiler.start_trace(file(number)).unwrap();
+        launch(number * 10_000);
+        profiler.stop_trace();
+    }
+    assert_eq!(profiler.statistics().kernels()[0].count(), 120_005);
+    let report = profiler.finish();
+    assert_eq!((report.not_in_trace(), report.warnings()), (0, &[][..]));
+    assert!(profiler.start_trace(file(9)).is_err());
+
+    for (number, launches) in [(0, 5), (1, 10_000), (3, 30_000)] {
+        let trace: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(file(number)).unwrap()).unwrap();
+        let events = trace["traceEvents"].as_array().unwrap();
+        let count = |name| events.iter().filter(|event| event["name"] == name).count();
+        assert_eq!((count("k"), count("thread_name")), (launches, 1));
+    }
+}
+
+#[test]
+fn threads_that_launch_while_traces_come_and_go_lose_nothing() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let profiler = profiler(Options::new().keep_statistics().tracy(false));
+    let flood = || (0..100_000).for_each(|_| profiler.kernel("k").zone().run(|| ()));
+    std::thread::scope(|scope| {
+        let threads = [(); 2].map(|()| scope.spawn(flood));
+        while !threads.iter().all(|thread| thread.is_finished()) {
+            profiler.start_trace(file.path()).unwrap();
+            std::thread::sleep(std::time::Duration::from_millis(5));
+            profiler.stop_trace();
+            serde_json::from_slice::<serde_json::Value>(&std::fs::read(file.path()).unwrap())
+                .unwrap();
+        }
+    });
+    let report = profiler.finish();
+    assert_eq!((report.recorded(), report.not_in_trace()), (200_000, 0));
+}

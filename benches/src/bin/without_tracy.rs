@@ -38,7 +38,18 @@ fn compare(name: &str, options: Options, rounds: usize, count: u32) {
     shaped.report(&format!("{name}_shaped/instant_pair"), &pairs);
 }
 
+/// A job of a pool, which runs in the context of the request that it is for.
+fn context() {
+    const JOBS: u32 = 10_000;
+    let (profiler, _) = load(Options::new().keep_statistics());
+    let request = in_regions(&profiler, || profiler.context());
+    let mut jobs = || repeat(JOBS, |_| black_box(request).run(work));
+    let [jobs, pairs] = alternate(201, JOBS, [&mut jobs, &mut || instant_pairs(JOBS)]);
+    jobs.report("context/instant_pair", &pairs);
+}
+
 fn main() {
+    context();
     let trace = tempfile::NamedTempFile::new().unwrap();
     compare("stats", Options::new().keep_statistics(), 201, 10_000);
     compare("trace", Options::new().trace(trace.path()), 201, BURST);

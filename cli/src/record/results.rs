@@ -15,6 +15,7 @@ use super::statistics_file::StatisticsFile;
 use crate::output::{complain, style_for};
 use crate::report;
 use crate::steps::{self, History, StepAt};
+use crate::tracy::ViewerFrames;
 
 const UPDATE_EVERY: Duration = Duration::from_secs(1);
 /// Statistics that take long to write are written less often, in at most one part in this many.
@@ -75,6 +76,7 @@ pub struct Results {
     options: Options,
     shares: BTreeMap<u32, Share>,
     due: Instant,
+    frames: ViewerFrames,
 }
 
 impl Results {
@@ -93,6 +95,7 @@ impl Results {
             options,
             shares,
             due,
+            frames: ViewerFrames::default(),
         };
         results.update();
         results
@@ -119,6 +122,7 @@ impl Results {
 
     /// Keeps the files current while the program runs.
     pub fn update(&mut self) {
+        self.frames.follow(self.history.launches(), false);
         let start = Instant::now();
         if start < self.due {
             return;
@@ -136,8 +140,9 @@ impl Results {
 
     /// Completes the outputs. Gives the statistics back if they are to be shown as a table, which is
     /// also so if a file has failed.
-    pub fn finish(self, is_complete: bool, step_at: &StepAt) -> Option<Statistics> {
+    pub fn finish(mut self, is_complete: bool, step_at: &StepAt) -> Option<Statistics> {
         self.job.profiler.finish();
+        self.frames.follow(self.history.launches(), true);
         let with_steps = |mut statistics: Statistics, history: &History| {
             statistics.rhythm = steps::analyse(history, step_at);
             statistics

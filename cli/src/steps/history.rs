@@ -110,6 +110,12 @@ impl History {
         });
     }
 
+    /// How many launches it has been given.
+    pub fn launches(&self) -> u64 {
+        let past = self.0.lock();
+        past.forgotten + past.launches.len() as u64
+    }
+
     pub(super) fn take(&self) -> Past {
         let mut past = std::mem::take(&mut *self.0.lock());
         let kinds = Vec::from_iter(past.names.iter().map(|name| kind_of_call(name)));

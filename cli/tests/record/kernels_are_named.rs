@@ -112,11 +112,11 @@ fn an_executable_comes_before_every_other_name() {
 #[test]
 fn tracy_gets_a_zone_for_each_dispatch_with_its_embedded_source() {
     let capture = record(Scenario::new(), "--tracy", "names").run.capture;
-    assert_eq!(capture.gpu_zones().count(), 36);
+    assert_eq!(capture.gpu_launches().count(), 36);
     let zones = capture.gpu_zones_of("count");
     assert_eq!(zones.len(), 4);
     assert_eq!(capture.source_line(zones[0]), Some("void main() {"));
-    assert!(capture.gpu_zones().all(|zone| zone.duration() > 0));
+    assert!(capture.gpu_launches().all(|zone| zone.duration() > 0));
 }
 
 #[test]
@@ -135,7 +135,7 @@ fn irees_own_runtime_gets_zones_with_its_mlir() {
     let capture = shell(scenario, "--tracy --executable mlp.vmfb", line).capture;
     let dispatches = || {
         capture
-            .gpu_zones()
+            .gpu_launches()
             .filter(|zone| !zone.function.starts_with("vkCmd"))
     };
     assert_eq!(dispatches().count(), 4);

@@ -11,3 +11,4 @@ mod programs_end_as_before;
 mod programs_run_as_alone;
 mod rig;
 mod the_device_is_left_alone;
+mod tokens_are_shown;

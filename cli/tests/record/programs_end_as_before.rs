@@ -32,7 +32,7 @@ fn an_exit_does_not_wait_for_ever() {
 fn an_exit_beside_a_thread_that_still_submits() {
     let recorded = record(Scenario::new().may_fail(), "--tracy", "exit-while-busy 5");
     assert_eq!(recorded.run.status.code(), Some(5));
-    let in_tracy = recorded.run.capture.gpu_zones().count();
+    let in_tracy = recorded.run.capture.gpu_launches().count();
     assert_eq!(recorded.kernels(), [("count", in_tracy as u64)]);
 }
 

@@ -30,7 +30,7 @@ pub(crate) struct Resolver {
     placed: Vec<(Position, usize)>,
     /// A key to sort by and an index into `placed`, in one number, which sorts quickest.
     order: Vec<i128>,
-    layout: QueueLayout,
+    pub(crate) layout: QueueLayout,
 }
 
 impl Resolver {
@@ -52,15 +52,14 @@ impl Resolver {
         for key in self.order.drain(..) {
             let (ref at, index) = self.placed[usize::from(key as u16)];
             let done = &self.completed[index];
-            let (lane, measured) = self.layout.place(at);
-            let measured = Measured {
-                is_aligned: at.ticks.is_some(),
-                invocations: done.invocations,
-                ..measured
-            };
-            are_aligned &= measured.is_aligned;
+            are_aligned &= at.ticks.is_some();
             done.launch.arrive();
-            done.launch.record_launch(lane, &measured);
+            self.layout
+                .record_launch(&done.launch, at, |measured| Measured {
+                    is_aligned: at.ticks.is_some(),
+                    invocations: done.invocations,
+                    ..measured
+                });
         }
         self.placed.clear();
         self.completed.clear();

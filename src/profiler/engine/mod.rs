@@ -15,6 +15,6 @@ pub(crate) use launch::gauge::Gauge;
 pub(crate) use launch::host::{self, Entered};
 pub(crate) use launch::kernel_data::{KernelData, Role};
 pub(crate) use launch::late::{Late, LateLane, Measured};
-pub(crate) use launch::recorder::{Flush, Recorder};
+pub(crate) use launch::recorder::{Finish, Recorder};
 pub(crate) use launch::submission::SubmissionData;
 pub(crate) use setup::lifecycle::Engine;

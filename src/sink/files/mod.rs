@@ -47,21 +47,22 @@ pub(crate) struct Destinations {
 
 /// One process's output files.
 pub(crate) struct Files {
-    /// Where launches leave their events, if there is a trace file.
-    pub(crate) trace: Option<&'static Trace>,
+    /// Where launches leave their events, while there is a trace file.
+    pub(crate) trace: &'static Trace,
     trace_file: Option<TraceFile>,
     statistics_file: Option<StatisticsFile>,
+    statistics_due: Instant,
 }
 
 impl Files {
     /// Opens nothing yet.
     pub(crate) fn new(destinations: &Destinations) -> Self {
-        let trace = (destinations.trace.as_ref()).map(|_| &*Box::leak(Box::<Trace>::default()));
-        let trace_file = destinations.trace.clone().zip(trace);
+        let trace = &*Box::leak(Box::<Trace>::default());
         let statistics_file = destinations.statistics.clone();
         Self {
             trace,
-            trace_file: trace_file.map(|(to, trace)| TraceFile::new(to, trace)),
+            statistics_due: Instant::now() + STATISTICS_EVERY,
+            trace_file: (destinations.trace.clone()).map(|to| TraceFile::new(to, trace)),
             statistics_file: statistics_file.map(|(to, format)| StatisticsFile::new(to, format)),
         }
     }
@@ -103,12 +104,50 @@ impl Files {
 
     /// Takes what could not be opened out of `destinations`, so that children do not try it either.
     pub(crate) fn forget_unwritable(&mut self, destinations: &mut Destinations) {
-        self.trace.take_if(|_| self.trace_file.is_none());
         destinations.trace.take_if(|_| self.trace_file.is_none());
         (destinations.statistics).take_if(|_| self.statistics_file.is_none());
     }
 
-    /// Says how soon to come back.
+    pub(crate) fn has_trace(&self) -> bool {
+        self.trace_file.is_some()
+    }
+
+    /// Opens a trace file while the program runs. An error leaves what the file held as it was.
+    pub(crate) fn start_trace(
+        &mut self,
+        to: Destination,
+        warn: &dyn Fn(String),
+    ) -> Result<(), String> {
+        let mut file = TraceFile::new(to, self.trace);
+        let opened = file.claim(warn).and_then(|is_open| {
+            unless_blocked(process::shielded(|| file.update())).map(|_| is_open)
+        });
+        match opened {
+            Ok(true) => {}
+            Ok(false) => warn(file.destination.obstacle()),
+            Err(error) => return Err(file.destination.unwritable(&error)),
+        }
+        self.trace_file = Some(file);
+        Ok(())
+    }
+
+    /// Completes and closes the trace file, if there is one.
+    pub(crate) fn finish_trace(&mut self, subject: &'static dyn Subject) {
+        let Some(mut file) = self.trace_file.take() else {
+            return;
+        };
+        let finished = process::shielded(|| {
+            let is_open = file.claim(&|warning| subject.warn(warning))?;
+            is_open.then(|| file.finish()).transpose()
+        });
+        match finished {
+            Ok(Some(())) => self.trace.stop(),
+            Ok(None) => subject.warn(file.destination.obstacle()),
+            Err(error) => subject.warn(dropped(&file.destination, &error)),
+        }
+    }
+
+    /// Writes what the threads have added to the trace, and says how soon to come back.
     fn update_trace(&mut self, subject: &'static dyn Subject) -> Duration {
         let Some(file) = &mut self.trace_file else {
             return STATISTICS_EVERY;
@@ -175,62 +214,78 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    /// Replaces an earlier run's statistics at once. There is a thread only if there are files.
+    /// Replaces an earlier run's statistics at once.
     pub(crate) fn start(mut files: Files, subject: &'static dyn Subject) -> Self {
-        let has_files = files.trace_file.is_some() || files.statistics_file.is_some();
         process::shielded(|| files.update_statistics(subject, false));
-        let shared = Arc::new((Mutex::new(files), AtomicBool::new(false)));
-        let thread = has_files.then(|| {
-            let shared = Arc::clone(&shared);
-            process::spawn("kernelscope", move || {
-                Self::run(&mut shared.0.lock(), &shared.1, subject);
-            })
-        });
-        let thread = thread.transpose().unwrap_or_else(|error| {
-            subject.warn(format!(
-                "files are written only at the end, for want of a thread: {error}"
-            ));
-            None
-        });
-        Self {
-            shared,
-            thread,
+        let mut writer = Self {
+            shared: Arc::new((Mutex::new(files), AtomicBool::new(false))),
+            thread: None,
             subject,
+        };
+        writer.spawn();
+        writer
+    }
+
+    /// Starts the thread, if there are any files for it.
+    fn spawn(&mut self) {
+        let (shared, subject) = (Arc::clone(&self.shared), self.subject);
+        let is_needed = |files: &Files| files.has_trace() || files.statistics_file.is_some();
+        if !is_needed(&shared.0.lock()) {
+            return;
+        }
+        shared.1.store(false, Relaxed);
+        let run = move || Self::run(&mut shared.0.lock(), &shared.1, subject);
+        match process::spawn("kernelscope", run) {
+            Ok(thread) => self.thread = Some(thread),
+            Err(error) => subject.warn(format!(
+                "files are written only at the end, for want of a thread: {error}"
+            )),
         }
     }
 
     fn run(files: &mut Files, must_stop: &AtomicBool, subject: &'static dyn Subject) {
-        let mut due = Instant::now() + STATISTICS_EVERY;
         while !must_stop.load(Relaxed) {
             let pause = files.update_trace(subject);
             let start = Instant::now();
-            if start >= due {
+            if start >= files.statistics_due {
                 files.update_statistics(subject, false);
-                due = start + STATISTICS_EVERY.max(start.elapsed() * STATISTICS_DUTY);
+                files.statistics_due =
+                    start + STATISTICS_EVERY.max(start.elapsed() * STATISTICS_DUTY);
             }
-            std::thread::park_timeout(pause.min(due.saturating_duration_since(Instant::now())));
+            std::thread::park_timeout(
+                pause.min(
+                    files
+                        .statistics_due
+                        .saturating_duration_since(Instant::now()),
+                ),
+            );
         }
     }
 
-    /// Completes and closes the files. `false` means that the statistics reached none.
-    pub(crate) fn finish(self) -> bool {
-        let ((files, must_stop), subject) = (&*self.shared, self.subject);
+    /// Stops the thread, and lets `act` have the files.
+    fn stop<R>(&mut self, act: impl FnOnce(&mut Files) -> R) -> R {
+        let (files, must_stop) = &*self.shared;
         must_stop.store(true, Relaxed);
-        if let Some(thread) = self.thread {
+        if let Some(thread) = self.thread.take() {
             thread.thread().unpark();
             let _ = thread.join();
         }
-        let mut files = files.lock();
-        process::shielded(|| {
-            if let Some(mut file) = files.trace_file.take() {
-                let opened = file.claim(&|warning| subject.warn(warning));
-                match opened.and_then(|is_open| is_open.then(|| file.finish()).transpose()) {
-                    Ok(Some(())) => {}
-                    Ok(None) => subject.warn(file.destination.obstacle()),
-                    Err(error) => subject.warn(dropped(&file.destination, &error)),
-                }
-            }
-            files.update_statistics(subject, true)
+        act(&mut files.lock())
+    }
+
+    /// Lets `change` open or close a file, and then goes on.
+    pub(crate) fn change<R>(&mut self, change: impl FnOnce(&mut Files) -> R) -> R {
+        let result = self.stop(change);
+        self.spawn();
+        result
+    }
+
+    /// Completes and closes the files. `false` means that the statistics reached none.
+    pub(crate) fn finish(mut self) -> bool {
+        let subject = self.subject;
+        self.stop(|files| {
+            files.finish_trace(subject);
+            process::shielded(|| files.update_statistics(subject, true))
         })
     }
 }

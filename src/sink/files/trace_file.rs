@@ -35,6 +35,7 @@ pub(super) struct TraceFile {
 
 impl TraceFile {
     pub(super) fn new(destination: Destination, trace: &'static Trace) -> Self {
+        trace.open();
         let formatter = Formatter::new(trace.empty_chunk());
         Self {
             destination,

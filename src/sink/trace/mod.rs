@@ -8,11 +8,10 @@
 mod chunk;
 mod json;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::thread::Thread;
 use std::time::Duration;
 
-use once_cell::sync::OnceCell;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 pub(crate) use chunk::Chunk;
@@ -24,10 +23,13 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(1);
 /// The same for an output that has not opened yet, and may never.
 const PATIENCE_FOR_OPENING: Duration = Duration::from_millis(200);
 
+/// The buffers of one profiler's threads. They serve one trace file after another.
 #[derive(Default)]
 pub(crate) struct Trace {
     buffers: Mutex<Vec<&'static Buffer>>,
-    writer: OnceCell<Thread>,
+    /// The number of the file that is being written, which is unique in the process. 0 if none is wanted.
+    id: AtomicUsize,
+    writer: Mutex<Option<Thread>>,
     /// How many times the writer has taken a buffer.
     taken: AtomicU64,
     is_stalled: AtomicBool,
@@ -43,6 +45,7 @@ pub(crate) struct Buffer {
 
 impl Trace {
     pub(crate) fn new_buffer(&'static self) -> &'static Buffer {
+        let mut buffers = self.buffers.lock();
         let buffer = Box::leak(Box::new(Buffer {
             trace: self,
             chunk: Mutex::new(Chunk::new(self.id())),
@@ -50,13 +53,29 @@ impl Trace {
         }));
         // A thread's first wait allocates, which no warm launch may do.
         (buffer.has_room).wait_for(&mut buffer.chunk.lock(), Duration::ZERO);
-        self.buffers.lock().push(buffer);
+        buffers.push(buffer);
         buffer
     }
 
-    /// A trace is never freed, so its address is unique.
     fn id(&self) -> usize {
-        std::ptr::from_ref(self).addr()
+        self.id.load(Relaxed)
+    }
+
+    /// Begins to take events for a new file.
+    pub(super) fn open(&self) {
+        static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
+        let buffers = self.buffers.lock();
+        self.id.store(NEXT_ID.fetch_add(1, Relaxed), Relaxed);
+        for buffer in buffers.iter() {
+            *buffer.chunk.lock() = self.empty_chunk();
+        }
+        *self.writer.lock() = None;
+        self.is_stalled.store(false, Relaxed);
+    }
+
+    /// Says that no more events are wanted, so that one which is still on its way is not missed.
+    pub(super) fn stop(&self) {
+        self.id.store(0, Relaxed);
     }
 
     /// The events that never reached the file.
@@ -66,7 +85,7 @@ impl Trace {
 
     /// Says which thread to wake when a buffer fills.
     pub(super) fn set_writer(&self, writer: Thread) {
-        let _ = self.writer.set(writer);
+        *self.writer.lock() = Some(writer);
     }
 
     pub(super) fn empty_chunk(&self) -> Chunk {
@@ -95,13 +114,19 @@ impl Trace {
         self.dropped.fetch_add(unwritten, Relaxed);
         for buffer in self.buffers.lock().iter() {
             let left = std::mem::take(&mut *buffer.chunk.lock());
-            self.dropped.fetch_add(left.events_from(0), Relaxed);
+            self.count_dropped(left.events_from(0));
             buffer.has_room.notify_all();
         }
     }
 
+    fn count_dropped(&self, events: u64) {
+        if self.id() != 0 {
+            self.dropped.fetch_add(events, Relaxed);
+        }
+    }
+
     fn wake_writer(&self) {
-        if let Some(writer) = self.writer.get() {
+        if let Some(writer) = &*self.writer.lock() {
             writer.unpark();
         }
     }
@@ -113,7 +138,7 @@ impl Buffer {
     pub(crate) fn push(&self, add: impl FnOnce(&mut Chunk)) {
         let mut chunk = self.chunk.lock();
         if chunk.is_full() && !self.wait_for_room(&mut chunk) {
-            self.trace.dropped.fetch_add(1, Relaxed);
+            self.trace.count_dropped(1);
             return;
         }
         let was_half_full = chunk.is_half_full();
@@ -126,9 +151,9 @@ impl Buffer {
     #[cold]
     fn wait_for_room(&self, chunk: &mut MutexGuard<'_, Chunk>) -> bool {
         let trace = self.trace;
-        while chunk.is_full() && !trace.is_stalled.load(Relaxed) {
+        while chunk.is_full() && trace.id() != 0 && !trace.is_stalled.load(Relaxed) {
             let taken = trace.taken.load(Relaxed);
-            let patience = match trace.writer.get() {
+            let patience = match *trace.writer.lock() {
                 Some(_) => PATIENCE,
                 None => PATIENCE_FOR_OPENING,
             };

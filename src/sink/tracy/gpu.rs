@@ -60,25 +60,58 @@ impl Tracy {
     /// A track for zones from `start` on. `None` means that all are in use.
     pub(crate) fn gpu_track(self, _: &Pass, lane: &Lane, start: u64) -> Option<GpuTrack> {
         let queue = lane.queue.as_ref()?;
-        let context = POOL.lock().take(shortened(&lane.name), queue.api, start)?;
+        let context = POOL.lock().take(&shortened(&lane.name), queue.api, start)?;
         self.describe(&format!("device queue: {}", queue.name));
         let shapes = HashMap::default();
         Some(GpuTrack { context, shapes })
     }
 }
 
+/// The beginning of a zone at a location, or the end of the innermost one.
+pub(super) struct Edge {
+    pub(super) begins: Option<Location>,
+    pub(super) ns: u64,
+}
+
+/// Sends a whole tree of zones on the track called `name`, which is borrowed only for that long. So when
+/// tracks run out, kernels can take it over, and the tree is not sent.
+pub(super) fn send_nested(pass: Pass, name: &str, api: DeviceApi, edges: &[Edge]) {
+    let start = edges.first().map_or(0, |edge| edge.ns);
+    let Some(mut context) = POOL.lock().take_own_or_new(name, api, start) else {
+        return;
+    };
+    pass.charge(ZONE_BYTES * edges.len() / 2);
+    context.keep_in_step(start);
+    for edge in edges {
+        context.last_end = context.last_end.max(edge.ns);
+        match edge.begins {
+            Some(location) => context.begin(location, 0, context.last_end),
+            None => context.end(1, context.last_end),
+        }
+    }
+    POOL.lock().free.push(context);
+}
+
 impl Pool {
-    /// An unused context of this name, else a new one, else any unused one.
-    fn take(&mut self, name: String, api: DeviceApi, start: u64) -> Option<Context> {
-        let usable = || (self.free.iter().enumerate()).filter(|(_, free)| free.last_end <= start);
-        if let Some((at, _)) = usable().find(|(_, free)| free.name == name) {
+    /// An unused context of this name that has no zone after `start`, or else a new one.
+    fn take_own_or_new(&mut self, name: &str, api: DeviceApi, start: u64) -> Option<Context> {
+        let is_own = |free: &Context| free.last_end <= start && free.name == name;
+        if let Some(at) = self.free.iter().rposition(is_own) {
             return Some(self.free.swap_remove(at));
         }
-        if self.made < MAX_TRACKS {
+        (self.made < MAX_TRACKS).then(|| {
             self.made += 1;
-            return Some(Context::announce(u8::MAX - (self.made - 1), api, name));
+            Context::announce(u8::MAX - (self.made - 1), api, name.to_owned())
+        })
+    }
+
+    /// The same, or else any unused context.
+    fn take(&mut self, name: &str, api: DeviceApi, start: u64) -> Option<Context> {
+        if let Some(context) = self.take_own_or_new(name, api, start) {
+            return Some(context);
         }
-        let (at, _) = usable().max_by_key(|(_, free)| free.name == SHARED_NAME)?;
+        let usable = (self.free.iter().enumerate()).filter(|(_, free)| free.last_end <= start);
+        let (at, _) = usable.max_by_key(|(_, free)| free.name == SHARED_NAME)?;
         let mut context = self.free.swap_remove(at);
         context.rename(SHARED_NAME.to_owned());
         Some(context)
@@ -94,13 +127,7 @@ impl GpuTrack {
         let (inner, context) = (inner.flatten(), &mut self.context);
         let start = times.start.max(context.last_end);
         let end = times.end.max(start);
-        let unsynced = start.saturating_sub(context.synced_at);
-        if unsynced > SYNC_EVERY_NS
-            && (start - context.last_end > SYNC_GAP_NS || unsynced > SYNC_AT_LATEST_NS)
-        {
-            context.sync();
-            context.synced_at = context.synced_at.max(start);
-        }
+        context.keep_in_step(start);
         context.last_end = end;
         pass.charge(ZONE_BYTES << u8::from(inner.is_some()));
 
@@ -164,6 +191,16 @@ impl Context {
         self.name = name;
     }
 
+    /// Ties the track to Tracy's clock again if that is due, before a zone that begins at `start`.
+    #[inline]
+    fn keep_in_step(&mut self, start: u64) {
+        let (unsynced, gap) = (start.saturating_sub(self.synced_at), start - self.last_end);
+        if unsynced > SYNC_EVERY_NS && (gap > SYNC_GAP_NS || unsynced > SYNC_AT_LATEST_NS) {
+            self.sync();
+            self.synced_at = self.synced_at.max(start);
+        }
+    }
+
     /// Tells Tracy what our clock reads now, and again if the thread was interrupted in between.
     fn sync(&mut self) {
         for _ in 0..4 {
@@ -198,7 +235,7 @@ impl Context {
             queryId: query,
             context: self.id,
         };
-        // SAFETY: `send` has begun a zone on this context, and the query is free.
+        // SAFETY: the caller has begun a zone on this context, and the query is free.
         unsafe { sys::___tracy_emit_gpu_zone_end_serial(data) };
         self.answer(query, ns);
     }

@@ -11,6 +11,7 @@ use once_cell::sync::{Lazy, OnceCell};
 use tracy_client::sys::___tracy_source_location_data as Raw;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::colour::{GREY, Palette, colour};
 use super::gate::{Tracy, count_below};
 use crate::event::Shape;
 use crate::process::Inherited;
@@ -56,17 +57,36 @@ pub(crate) struct Location(&'static Interned);
 impl Tracy {
     /// The one location of this content, or the overflow location once there are too many. Tracy opens
     /// any path that it is given, so `file` is the path of one of our copies, or is in angle brackets.
-    pub(super) fn intern(self, name: &str, file: String, line: u32) -> Location {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
-        static OVERFLOW: Lazy<Location> = Lazy::new(|| Location::of_our_own(OVERFLOW_NAME));
-        let content = Content {
-            function: c_string(shortened(name)),
-            file: c_string(file),
-            line,
-        };
-        let colour = colour(name);
-        Location::intern(content, colour, || count_below(&COUNT, MAX_KERNELS)).unwrap_or(*OVERFLOW)
+    pub(super) fn intern(self, name: &str, palette: Palette, file: String, line: u32) -> Location {
+        intern_named(shortened(name), file, line, || colour(palette, name))
     }
+
+    /// The location of a region's visits on a GPU track. The brackets keep it from passing for a kernel
+    /// in the viewer's statistics.
+    pub(super) fn region_on_gpu(self, name: &str) -> Location {
+        let function = format!("[{}]", shortened(name));
+        intern_named(function, "<region>".into(), 0, || {
+            colour(Palette::Regions, name)
+        })
+    }
+}
+
+fn intern_named(
+    function: String,
+    file: String,
+    line: u32,
+    colour: impl FnOnce() -> u32,
+) -> Location {
+    static COUNT: AtomicU64 = AtomicU64::new(0);
+    static OVERFLOW: Lazy<Location> = Lazy::new(|| Location::of_our_own(OVERFLOW_NAME));
+    let label = distinctive_first(&function);
+    let content = Content {
+        function: c_string(function),
+        file: c_string(file),
+        line,
+    };
+    let colour = || count_below(&COUNT, MAX_KERNELS).then(colour);
+    Location::intern(content, label, colour).unwrap_or(*OVERFLOW)
 }
 
 const OVERFLOW_NAME: &str = "(too many kernels)";
@@ -80,36 +100,47 @@ impl Location {
             file: OUR_FILE.into(),
             line: 0,
         };
-        Self::leak(content, colour(name), name == OVERFLOW_NAME)
+        Self::leak(content, name.to_owned(), GREY, name == OVERFLOW_NAME)
     }
 
     /// For the GPU zone that lies inside a kernel's and names its shape, unless there are too many.
     pub(super) fn of_shape(self, shape: &Shape) -> Option<Self> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let kernel = &self.0.content;
+        // The shape comes first, since the viewer clips names on the right.
+        let [function, label] = [&kernel.function, &self.0.label]
+            .map(|name| format!("{shape} {}", name.to_string_lossy()));
         let content = Content {
-            function: c_string(format!("{} {shape}", kernel.function.to_string_lossy())),
+            function: c_string(function),
             file: kernel.file.clone(),
             line: kernel.line,
         };
         let has_room = || !self.is_overflow() && count_below(&COUNT, MAX_SHAPES);
-        Self::intern(content, self.0.for_host.color, has_room)
+        Self::intern(content, label, || {
+            has_room().then_some(self.0.for_host.color)
+        })
     }
 
-    fn intern(content: Content, colour: u32, has_room: impl FnOnce() -> bool) -> Option<Self> {
+    /// Finds the location with this content. If there is none, `colour` is asked for that of a new one,
+    /// and gives `None` if there is no room for it.
+    fn intern(
+        content: Content,
+        label: String,
+        colour: impl FnOnce() -> Option<u32>,
+    ) -> Option<Self> {
         INTERNED.write(|interned| match interned.get(&content) {
             Some(&known) => Some(known),
-            None => has_room().then(|| {
-                let location = Self::leak(content, colour, false);
+            None => colour().map(|colour| {
+                let location = Self::leak(content, label, colour, false);
                 interned.insert(&location.0.content, location);
                 location
             }),
         })
     }
 
-    fn leak(content: Content, colour: u32, is_overflow: bool) -> Self {
+    fn leak(content: Content, label: String, colour: u32, is_overflow: bool) -> Self {
         static NAMELESS: AtomicU64 = AtomicU64::new(0);
-        let label = c_string(distinctive_first(&content.function.to_string_lossy()));
+        let label = c_string(label);
         let named = Raw {
             name: label.as_ptr(),
             function: content.function.as_ptr(),
@@ -189,22 +220,9 @@ fn distinctive_first(name: &str) -> String {
     distinctive.unwrap_or_else(|| name.to_owned())
 }
 
-/// A colour whose hue depends on the name alone. It is never grey, dark or pale.
-fn colour(name: &str) -> u32 {
-    const LOW: u32 = 0x48;
-    const SPAN: u32 = 0x78;
-    // The hue goes round a hexagon, on each side of which one channel rises or falls.
-    let hue = (xxh3_64(name.as_bytes()) % u64::from(6 * SPAN)) as u32;
-    let channel = |offset: u32| {
-        let at = (hue + offset * SPAN) % (6 * SPAN);
-        LOW + at.min((4 * SPAN).saturating_sub(at)).min(SPAN)
-    };
-    channel(2) << 16 | channel(0) << 8 | channel(4)
-}
-
 #[cfg(test)]
 mod tests {
-    use super::{colour, label};
+    use super::label;
 
     #[test]
     fn labels_put_the_distinctive_part_of_iree_names_first() {
@@ -221,15 +239,6 @@ mod tests {
             "_dispatch_x_y",
         ] {
             assert_eq!(label(plain), plain);
-        }
-    }
-
-    #[test]
-    fn every_colour_is_as_far_from_grey() {
-        for name in 0..2_000 {
-            let mut channels = colour(&name.to_string()).to_be_bytes();
-            channels.sort_unstable();
-            assert_eq!((channels[1], channels[3]), (0x48, 0xc0));
         }
     }
 }

@@ -4,6 +4,7 @@
 
 mod cache;
 mod census;
+mod colour;
 mod excerpt;
 mod gap;
 mod gate;
@@ -21,6 +22,7 @@ mod host;
 mod location;
 mod notices;
 mod program_path;
+mod region_row;
 mod sources;
 mod state;
 mod version;
@@ -33,6 +35,7 @@ pub(crate) use guard::{set_access, warn_through};
 pub(crate) use host::HostZone;
 pub(crate) use location::Location;
 pub(crate) use notices::MemoryPlot;
+pub(crate) use region_row::RegionRow;
 pub(crate) use sources::Published;
 
 pub(crate) const IS_BUILT: bool = true;

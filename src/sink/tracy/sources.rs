@@ -12,12 +12,14 @@ use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::cache::{Cache, entry_name};
+use super::colour::Palette;
 use super::excerpt::{MAX_TRANSFER, excerpts};
 use super::gate::Tracy;
 use super::host::HostZone;
 use super::location::{Location, MAX_NAME, shortened};
 use super::program_path;
 use super::state::{ON_DEMAND, State};
+use crate::event::KernelInfo;
 use crate::text::printable;
 
 /// The first load under each of this many identifiers is exempt from the backlog.
@@ -88,18 +90,23 @@ impl Published {
 }
 
 impl Tracy {
-    /// Where the zones of the kernel called `name` point. `source` is the copy of `file`, if it has one.
+    /// Where a kernel's zones point. `source` is the copy of `file`, if it has one.
     pub(crate) fn location(
         self,
-        name: &str,
+        kernel: &KernelInfo,
         source: Option<&Published>,
         file: &str,
         line: u32,
     ) -> Location {
-        match source.map(|source| source.locate(line)) {
-            Some((path, line)) => self.intern(name, path.to_owned(), line),
-            None => self.intern(name, format!("<{}>", printable(file, MAX_NAME)), line),
-        }
+        let (file, line) = match source.map(|source| source.locate(line)) {
+            Some((path, line)) => (path.to_owned(), line),
+            None => (format!("<{}>", printable(file, MAX_NAME)), line),
+        };
+        let palette = match kernel.is_region || kernel.is_call {
+            true => Palette::Regions,
+            false => Palette::Kernels,
+        };
+        self.intern(kernel.label(), palette, file, line)
     }
 
     /// Opens the zone `load`, whose text is the identifier.

@@ -103,7 +103,7 @@ pub fn kernels() -> Finding {
         "{own:?} against {recorded:?}"
     );
     let launches: u64 = own.iter().filter_map(|[_, count, ..]| count.as_u64()).sum();
-    let zones = run.capture.gpu_zones();
+    let zones = run.capture.gpu_launches();
     let zones = zones.filter(|zone| run.capture.source_line(zone).is_some());
     let zones = zones.count() as u64;
     let seen = format!(

@@ -5,6 +5,7 @@ mod cache;
 mod endurance;
 mod naming;
 mod other_compilers;
+mod regions;
 mod source_dir;
 mod sources;
 mod timeline_batches;

@@ -45,7 +45,7 @@ fn a_host_zone_says_its_facts_and_a_device_zone_holds_one_for_its_shape() {
         (kernels.len(), kernels[0].is_named, host.is_named),
         (2_102, true, false)
     );
-    let shaped = run.capture.gpu_zones_of("matmul 8x384");
+    let shaped = run.capture.gpu_zones_of("8x384 matmul");
     let shaped = shaped.iter().map(|zone| (zone.depth, zone.duration()));
     assert_eq!(shaped.collect::<Vec<_>>(), [(1, 10), (1, 20)]);
     assert_eq!(

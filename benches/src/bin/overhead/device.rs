@@ -1,16 +1,19 @@
 //! The cost of one device interval, beside tracy-client's GPU spans.
 
+use std::cell::RefCell;
 use std::hint::black_box;
 use std::time::Instant;
 
 use benches::compare::{alternate, time};
-use benches::launches::{FILE, NAME, extents, in_regions, load, with_facts};
-use kernelscope::Options;
+use benches::launches::{FILE, NAME, extents, load, with_facts};
 use kernelscope::device::Timeline;
+use kernelscope::{Kernel, Options};
 use tracy_client::{Client, GpuContextType};
 
 const INTERVALS: u32 = 10_000;
 const BATCH: u32 = 100;
+/// The launches in a layer. A batch is one token, of five layers.
+const LAYER: u32 = 20;
 
 /// Both launch a batch, and then give each launch its times, in another order. With a shape, both draw
 /// a second zone inside each.
@@ -26,8 +29,13 @@ pub fn compare(name: &str, options: Options, has_shape: bool) {
     fastrand::Rng::with_seed(1).shuffle(&mut offsets);
 
     let (mut launches, mut spans) = (Vec::new(), Vec::new());
-    let mut our_batch = || {
+    let our_batch = RefCell::new(|layers: Option<&[Kernel]>| {
+        let mut layer = None;
         launches.extend((0..BATCH).map(|at| {
+            if let Some(layers) = layers.filter(|_| at % LAYER == 0) {
+                drop(layer.take());
+                layer = Some(layers[(at / LAYER) as usize].zone().enter());
+            }
             let extents = extents(at);
             let zone = with_facts(kernel, extents).shape(if has_shape { &extents } else { &[] });
             timeline.submit(zone).unwrap()
@@ -37,7 +45,12 @@ pub fn compare(name: &str, options: Options, has_shape: bool) {
             timeline.complete(launch, now + offset, now + offset + 1);
         }
         timeline.flush();
-    };
+    });
+    let token = profiler.region("token");
+    let layers =
+        Vec::from_iter((0..BATCH / LAYER).map(|at| profiler.region(&format!("layer {at}"))));
+    let mut bare = || our_batch.borrow_mut()(None);
+    let mut in_layers = || token.zone().run(|| our_batch.borrow_mut()(Some(&layers)));
     let mut their_batch = || {
         spans.extend((0..BATCH).map(|_| {
             let begin = || context.span_alloc(black_box(NAME), "", FILE, 1).unwrap();
@@ -55,11 +68,12 @@ pub fn compare(name: &str, options: Options, has_shape: bool) {
         }
     };
     let round = |batch: &mut dyn FnMut()| time(|| (0..INTERVALS / BATCH).for_each(|_| batch()));
-    let [ours, theirs] = alternate(
+    let [ours, in_regions, theirs] = alternate(
         201,
         INTERVALS,
         [
-            &mut || in_regions(&profiler, || round(&mut our_batch)),
+            &mut || round(&mut bare),
+            &mut || round(&mut in_layers),
             &mut || round(&mut their_batch),
         ],
     );
@@ -69,5 +83,6 @@ pub fn compare(name: &str, options: Options, has_shape: bool) {
         0,
         "{report}"
     );
-    ours.report(name, &theirs);
+    ours.report(&format!("{name}/gpu_span_alloc"), &theirs);
+    in_regions.report(&format!("{name}_regions/{name}"), &ours);
 }

@@ -39,10 +39,10 @@ fn main() {
         std::thread::sleep(Duration::from_millis(10));
     }
     zones::host(&no_viewer);
-    device::compare("device/gpu_span_alloc", Options::new(), false);
+    device::compare("device", Options::new(), false);
     if builds.is_some() {
         let statistics = Options::new().keep_statistics();
-        device::compare("device_stats_shaped/gpu_span_alloc", statistics, true);
+        device::compare("device_stats_shaped", statistics, true);
         zones::others();
         zones::threads();
         loading::linearity();

@@ -158,7 +158,7 @@ impl VulkanSource {
             let launch = match *step {
                 Step::Launch(ref launch) => launch,
                 Step::Open { name, visit } => {
-                    let inside = inside.in_region(feed.profiler().region(name));
+                    let inside = inside.in_visit(feed.profiler().region(name), visit);
                     labels.push(Enclosing { visit, inside });
                     continue;
                 }

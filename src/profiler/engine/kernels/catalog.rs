@@ -215,7 +215,7 @@ impl Catalog {
             kernel.location.get_or_init(|| {
                 let caller = origin.caller.map(|caller| (caller.file(), caller.line()));
                 let (file, line) = caller.unwrap_or((&info.file, info.line));
-                let location = tracy.location(info.label(), origin.source, file, line);
+                let location = tracy.location(info, origin.source, file, line);
                 self.census.count_location(location);
                 location
             });

@@ -97,6 +97,8 @@ impl Loaded {
         if is_new && kernel.is_for_tracy() {
             let census = &self.catalog.census;
             match place {
+                // A copy is the driver's work, and has no source to miss.
+                None if export.tag() == Some("copy") => {}
                 None => census.count_without_file(),
                 Some((at, file)) if file.is_missing() => census.count_without_text(at.file()),
                 Some(_) => {}

@@ -10,7 +10,7 @@ use super::listeners::{CLOSED, TIMES, TRACE};
 use super::recorder::Recorder;
 use super::stack::{self, Stack, ZoneId};
 use crate::clock;
-use crate::event::{Clock, Details, Event, Facts, Form, Lane, Region};
+use crate::event::{Clock, Details, Event, Facts, Form, Lane, Region, VisitMarks};
 use crate::sink::tracy::HostZone;
 
 /// The state behind a [`Context`](crate::Context).
@@ -18,6 +18,7 @@ use crate::sink::tracy::HostZone;
 pub(crate) struct ContextData {
     /// The innermost region: its node in the tree, and what it is drawn as.
     region: Option<(&'static Region, &'static KernelData)>,
+    visits: VisitMarks,
     /// The launch that was open where the context was taken. Work in the context is that launch's own.
     launch: Option<ZoneId>,
 }
@@ -35,6 +36,7 @@ impl ContextData {
         };
         Self {
             region: node.zip(stack.region_name(recorder)),
+            visits: stack.visits(recorder),
             launch: stack.innermost_launch(),
         }
     }
@@ -66,7 +68,11 @@ impl ContextData {
             .is_some_and(|open| Some(open) != self.launch);
         let role = Role::Context { is_foreign };
         let node = self.region.map(|(node, _)| node);
-        let entry = stack.push(number, (name, role), node, |_| ()).ok()?;
+        let entry = stack
+            .push(number, (name, role), node, |entry| {
+                entry.visits = self.visits
+            })
+            .ok()?;
         let pass = is_drawn.then(|| name.ask_tracy().ok()).flatten();
         let in_tracy = pass.map(|(pass, at)| pass.begin(at, &name.info, &Facts::default(), None));
         let is_timed = is_foreign || (is_drawn && listening.any(TRACE));
@@ -134,19 +140,19 @@ impl VisitData {
         let parent = details
             .region
             .or(outer.region.filter(is_ours).map(|(node, _)| node));
-        let node = name.is_region_or_warn().then(|| {
-            let child = stack::with(|stack, _| stack.child_region(parent, name));
-            child.flatten()
-        });
-        let node = node.flatten();
+        let start_ns = clock::now_ns();
+        let child = || stack::with(|stack, _| stack.child_region(parent, name))?;
+        let node = name.is_region_or_warn().then(child).flatten();
         let is_recorded = node.is_some() && !recorder.listeners.get().any(CLOSED);
         Self {
             inside: ContextData {
                 region: node.map(|node| (node, name)).or(outer.region),
-                ..outer
+                // Visits begin on any thread, so their times serve as their numbers.
+                visits: node.map_or(outer.visits, |node| outer.visits.with(node, start_ns)),
+                launch: outer.launch,
             },
             facts: details.facts,
-            start_ns: is_recorded.then(clock::now_ns),
+            start_ns: is_recorded.then_some(start_ns),
         }
     }
 

@@ -6,9 +6,11 @@ use super::kernel_data::{KernelData, Role};
 use super::ledger::{Count, Ledger};
 use super::listeners::{CLOSED, COUNTERS, Listening, TIMES, TRACE};
 use super::recorder::Recorder;
-use super::stack::{self, OpenZone};
+use super::stack::{self, OpenZone, Stack};
 use crate::clock;
-use crate::event::{Clock, CounterValues, Details, Event, Form, Loss, MAX_TEXT, Region, Work};
+use crate::event::{
+    Clock, CounterValues, Details, Event, Form, Loss, MAX_TEXT, Region, VisitMarks, Work,
+};
 use crate::sink::tracy::HostZone;
 use crate::text::append_clipped;
 
@@ -218,8 +220,9 @@ fn end_counting(recorder: &Recorder, ledger: &Ledger, zone: &mut OpenZone) -> Co
     values
 }
 
-/// The innermost of a profiler's regions that is open on this thread.
+/// The innermost of a profiler's regions that is open on this thread, and the visits that are under way.
 #[inline]
-pub(crate) fn open_region(recorder: &Recorder) -> Option<&'static Region> {
-    (recorder.regions.is_used()).then(|| stack::with(|stack, _| stack.open_region(recorder))?)?
+pub(crate) fn open_region(recorder: &Recorder) -> Option<(&'static Region, VisitMarks)> {
+    let open = |stack: &mut Stack, _| Some((stack.open_region(recorder)?, stack.visits(recorder)));
+    (recorder.regions.is_used()).then(|| stack::with(open)?)?
 }

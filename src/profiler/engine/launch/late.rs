@@ -10,15 +10,17 @@ use super::recorder::Recorder;
 use super::submission::SubmissionData;
 use crate::event::{
     Clock, Counter, CounterValues, Details, Event, Facts, Form, Interval, KernelInfo, Lane, Loss,
-    Region,
+    Region, Shape,
 };
-use crate::sink::tracy::{GpuTrack, Location, Pass, Tracy};
+use crate::sink::tracy::{GpuTrack, Location, Pass, RegionRow, Tracy};
 
 /// A launch or a host call, with all that is known of it but its times.
 #[derive(Clone, Copy)]
 pub(crate) struct Late {
     kernel: &'static KernelData,
     facts: Facts,
+    /// Whether its regions were recorded with it, so that a command buffer visits them anew each time it runs.
+    has_own_regions: bool,
     pub(crate) submission: SubmissionData,
 }
 
@@ -40,6 +42,8 @@ pub(crate) struct Measured<'a> {
     pub(crate) is_aligned: bool,
     /// Whether it follows all else on its lane, as Tracy requires.
     pub(crate) is_in_order: bool,
+    /// Whether Tracy shows its workgroups as its shape, if it has no other.
+    pub(crate) draws_workgroups: bool,
     pub(crate) invocations: Option<u64>,
     pub(crate) text: &'a str,
 }
@@ -53,11 +57,14 @@ impl Late {
         submission: SubmissionData,
     ) -> Self {
         let mut submission = submission.for_kernel(kernel);
-        submission.region = details.region.or(submission.region);
+        if details.region.is_some() {
+            (submission.region, submission.visits) = (details.region, details.visits);
+        }
         let facts = details.facts;
         Self {
             kernel,
             facts,
+            has_own_regions: details.region.is_some(),
             submission,
         }
     }
@@ -145,12 +152,22 @@ impl Late {
         }
     }
 
-    /// Sends a launch to every output, and counts it.
+    /// Sends a launch to every output, and counts it. One that Tracy gets also goes into `regions`.
     #[inline]
-    pub(crate) fn record_launch(&self, lane: &mut LateLane, measured: &Measured<'_>) {
+    pub(crate) fn record_launch(
+        &self,
+        lane: &mut LateLane,
+        regions: Option<&mut RegionRow>,
+        measured: &Measured<'_>,
+    ) {
         let (recorder, ledger) = (self.recorder(), self.recorder().ledger());
         let pass = self.kernel.ask_tracy();
         let in_tracy = pass.and_then(|pass| self.draw(pass, lane, measured).ok_or(Loss::NoTrack));
+        if let (Ok(()), Some(regions), Some(tracy)) = (in_tracy, regions, recorder.tracy) {
+            let command = self.facts.place.command().filter(|_| self.has_own_regions);
+            let inside = (self.submission.region, self.submission.visits);
+            regions.add(tracy, inside, command, measured.times_ns.clone());
+        }
         let counted = (measured.invocations).map(|count| self.count_invocations(count, in_tracy));
         let event = Event {
             counters: counted.as_ref(),
@@ -198,7 +215,13 @@ impl Late {
             lane.in_tracy = tracy.gpu_track(&pass, &lane.lane, measured.times_ns.start);
         }
         let times = measured.times_ns.clone();
-        (lane.in_tracy.as_mut()?).send(pass, location, &self.facts.shape, times);
+        let shape = match self.facts.workgroups {
+            Some(count) if measured.draws_workgroups && self.facts.shape.is_empty() => {
+                &Shape::new(&count.map(|extent| extent as usize))
+            }
+            _ => &self.facts.shape,
+        };
+        (lane.in_tracy.as_mut()?).send(pass, location, shape, times);
         Some(())
     }
 
@@ -226,6 +249,7 @@ impl<'a> Measured<'a> {
             own_ns,
             is_aligned: true,
             is_in_order: false,
+            draws_workgroups: false,
             invocations: None,
             text: "",
         }

@@ -29,7 +29,6 @@ pub(super) enum Count {
 
 const COUNTS: usize = Count::Frames as usize + 1;
 
-#[derive(Default)]
 #[repr(align(128))]
 pub(super) struct Ledger {
     /// Whether several threads write it, which is so only for the ledger of threads that are ending.
@@ -40,13 +39,25 @@ pub(super) struct Ledger {
     lost: [AtomicU64; Loss::ALL.len()],
     /// Another thread takes this lock only to read a piece of the statistics.
     pub(super) statistics: Mutex<Accumulator>,
-    trace: Option<&'static Trace>,
+    trace: &'static Trace,
     buffer: OnceCell<&'static Buffer>,
     /// The CPU's counters, once its thread has tried to open them.
     pub(super) sampler: Mutex<Option<Sampler>>,
 }
 
 impl Ledger {
+    fn leaked(trace: &'static Trace, is_shared: bool) -> &'static Self {
+        Box::leak(Box::new(Self {
+            is_shared,
+            counts: Default::default(),
+            lost: Default::default(),
+            statistics: Mutex::default(),
+            trace,
+            buffer: OnceCell::new(),
+            sampler: Mutex::default(),
+        }))
+    }
+
     #[inline]
     pub(super) fn count(&self, count: Count) {
         self.add(&self.counts[count as usize], 1);
@@ -77,12 +88,10 @@ impl Ledger {
         }
     }
 
-    /// Lets `add` add one entry to the trace, if there is one.
+    /// Lets `add` add one entry to the trace.
     #[inline]
     pub(super) fn add_to_trace(&self, add: impl FnOnce(&mut Chunk)) {
-        if let Some(trace) = self.trace {
-            self.buffer.get_or_init(|| trace.new_buffer()).push(add);
-        }
+        (self.buffer.get_or_init(|| self.trace.new_buffer())).push(add);
     }
 }
 
@@ -112,7 +121,7 @@ pub(super) fn latest(owner: usize) -> Option<&'static Ledger> {
 }
 
 impl Ledgers {
-    pub(super) fn new(trace: Option<&'static Trace>) -> Self {
+    pub(super) fn new(trace: &'static Trace) -> Self {
         /// A child has ledgers of its own, and must not give the parent's back.
         extern "C" fn in_child() {
             if LATEST.take().is_some() {
@@ -122,11 +131,7 @@ impl Ledgers {
         }
         static WATCH_FORKS: Once = Once::new();
         WATCH_FORKS.call_once(|| process::on_fork(None, None, Some(in_child)));
-        let stragglers = &*Box::leak(Box::new(Ledger {
-            is_shared: true,
-            trace,
-            ..Ledger::default()
-        }));
+        let stragglers = Ledger::leaked(trace, true);
         Self {
             all: Mutex::new(vec![stragglers]),
             free: Mutex::default(),
@@ -153,10 +158,7 @@ impl Ledgers {
     fn unused(&self) -> &'static Ledger {
         let free = self.free.lock().pop();
         free.unwrap_or_else(|| {
-            let ledger = Box::leak(Box::new(Ledger {
-                trace: self.stragglers.trace,
-                ..Ledger::default()
-            }));
+            let ledger = Ledger::leaked(self.stragglers.trace, false);
             self.all.lock().push(ledger);
             ledger
         })
@@ -183,7 +185,7 @@ impl Ledgers {
             recorded: self.total(Count::Recorded),
             filtered: self.total(Count::Filtered),
             not_in_tracy: self.total(Count::NotInTracy),
-            not_in_trace: self.stragglers.trace.map_or(0, Trace::dropped),
+            not_in_trace: self.stragglers.trace.dropped(),
             unaligned: self.total(Count::Unaligned),
             uncounted: self.total(Count::Uncounted),
             lost: std::array::from_fn(|at| self.sum(|ledger| &ledger.lost[at])),

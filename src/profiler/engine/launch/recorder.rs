@@ -25,8 +25,9 @@ use crate::sink::statistics::{Accumulator, Overview, Statistics};
 use crate::sink::tracy::{Gap, Pass, Tracy};
 
 /// Holds finished intervals that the outputs have not seen yet.
-pub(crate) trait Flush: Send + Sync {
-    fn flush(&self);
+pub(crate) trait Finish: Send + Sync {
+    /// Hands them on, because the run is ending.
+    fn finish(&self);
 }
 
 pub(crate) struct Recorder {
@@ -51,7 +52,7 @@ pub(crate) struct Run {
     /// The files, until the writer takes them.
     files: Mutex<Option<Files>>,
     pub(crate) writer: Mutex<Option<Writer>>,
-    pub(crate) queues: Mutex<Vec<Weak<dyn Flush>>>,
+    pub(crate) queues: Mutex<Vec<Weak<dyn Finish>>>,
     pub(crate) is_closed: AtomicBool,
     /// Held while the run is being closed, so that the process does not end in the middle.
     pub(crate) closing: parking_lot::ReentrantMutex<()>,
@@ -203,8 +204,8 @@ impl Recorder {
         }
     }
 
-    /// Has `queue` flushed when the run closes, if it still exists then.
-    pub(crate) fn flush_at_finish(&'static self, queue: Weak<dyn Flush>) {
+    /// Has `queue` finished when the run closes, if it still exists then.
+    pub(crate) fn finish_with_run(&'static self, queue: Weak<dyn Finish>) {
         let mut queues = self.run().queues.lock();
         if queues.len() == queues.capacity() {
             queues.retain(|queue| queue.strong_count() > 0);

@@ -38,9 +38,8 @@ impl Regions {
     ) -> Option<&'static Region> {
         let at = parent.map(|parent| parent.index);
         let known = (self.nodes).read(|nodes| nodes.get(&(at, Some(info.index))).copied());
-        let is_full = |parent: &Region| {
-            parent.index as usize >= MAX_REGIONS || parent.ancestry().count() >= MAX_DEPTH
-        };
+        let is_full =
+            |parent: &Region| parent.index as usize >= MAX_REGIONS || parent.depth + 1 >= MAX_DEPTH;
         if known.is_some() || parent.is_some_and(is_full) {
             return known;
         }
@@ -55,6 +54,7 @@ impl Regions {
                 &*Box::leak(Box::new(Region {
                     index,
                     parent,
+                    depth: parent.map_or(0, |parent| parent.depth + 1),
                     name,
                     info,
                 }))

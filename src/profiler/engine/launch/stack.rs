@@ -11,7 +11,7 @@ use super::counters::Counts;
 use super::kernel_data::{KernelData, Role};
 use super::recorder::Recorder;
 use super::regions::MAX_REGIONS;
-use crate::event::{Facts, Lane, Loss, Region};
+use crate::event::{Facts, Lane, Loss, Region, VisitMarks};
 
 /// The most zones that a thread may have open. Only a program that leaks guards comes near it.
 const MAX_OPEN_ZONES: usize = 65_536;
@@ -26,6 +26,8 @@ pub(super) struct OpenZone {
     /// The region that zones opened inside it belong to. It differs from `region` once an outer zone
     /// has closed out of order.
     inside: Option<&'static Region>,
+    /// The visits to `inside` and the regions around it.
+    pub(super) visits: VisitMarks,
     /// `None` for a region that was opened during a pause, until something is launched in it, and for
     /// a context whose time nothing needs.
     pub(super) start_ns: Option<u64>,
@@ -119,6 +121,14 @@ impl Stack {
         self.innermost(recorder)?.inside
     }
 
+    /// The visits to one profiler's open regions.
+    #[inline]
+    pub(super) fn visits(&mut self, recorder: &Recorder) -> VisitMarks {
+        self.innermost(recorder)
+            .map(|zone| zone.visits)
+            .unwrap_or_default()
+    }
+
     /// The name of the innermost region that one profiler has open.
     pub(super) fn region_name(&self, recorder: &Recorder) -> Option<&'static KernelData> {
         let is_region = |zone: &&OpenZone| zone.role == Role::Region || zone.role.is_context();
@@ -154,9 +164,10 @@ impl Stack {
         mut region: Option<&'static Region>,
         fill: impl FnOnce(&mut OpenZone),
     ) -> Result<&mut OpenZone, Loss> {
+        let mut visits = self.visits(kernel.recorder);
         if role == Role::Region {
             match self.child_region(region, kernel) {
-                Some(child) => region = Some(child),
+                Some(child) => (region, visits) = (Some(child), visits.with(child, number.get())),
                 None => role = Role::Call,
             }
         }
@@ -165,7 +176,7 @@ impl Stack {
         }
         let zone = &mut self.zones[self.depth];
         (zone.number, zone.kernel, zone.role) = (number, kernel, role);
-        (zone.region, zone.inside) = (region, region);
+        (zone.region, zone.inside, zone.visits) = (region, region, visits);
         (zone.start_ns, zone.nested_ns, zone.call, zone.is_aside) = (None, 0, 0, false);
         zone.text.clear();
         fill(zone);
@@ -185,6 +196,7 @@ impl Stack {
             facts: Facts::default(),
             region: None,
             inside: None,
+            visits: VisitMarks::default(),
             start_ns: None,
             nested_ns: 0,
             call: 0,

@@ -6,7 +6,7 @@ use super::kernel_data::KernelData;
 use super::listeners::{CLOSED, TRACE};
 use super::recorder::Recorder;
 use super::stack;
-use crate::event::Region;
+use crate::event::{Region, VisitMarks};
 
 /// The state behind a [`Submission`](crate::Submission).
 #[derive(Clone, Copy)]
@@ -15,6 +15,7 @@ pub(crate) struct SubmissionData {
     pub(crate) at_ns: u64,
     /// The innermost region that the work lies in.
     pub(super) region: Option<&'static Region>,
+    pub(super) visits: VisitMarks,
     /// Whether the tree had no room for the last region that was given, so `region` is one further out.
     lacks_innermost: bool,
     /// The number of the host call that the trace draws an arrow from, or 0.
@@ -34,13 +35,16 @@ impl SubmissionData {
             recorder,
             at_ns: now_ns,
             region: None,
+            visits: VisitMarks::default(),
             lacks_innermost: false,
             call: 0,
             is_after_call: false,
             is_paused: listening.any(CLOSED),
         };
         if (listening.any(TRACE) || recorder.regions.is_used()) && !submission.is_paused {
-            submission.region = stack::with(|stack, _| stack.region_for_launch(recorder)).flatten();
+            let open =
+                stack::with(|stack, _| (stack.region_for_launch(recorder), stack.visits(recorder)));
+            (submission.region, submission.visits) = open.unwrap_or_default();
             submission.tie_to_open_zone();
         }
         submission
@@ -52,6 +56,7 @@ impl SubmissionData {
             recorder,
             at_ns,
             region: None,
+            visits: VisitMarks::default(),
             lacks_innermost: false,
             call: 0,
             is_after_call: false,
@@ -74,10 +79,13 @@ impl SubmissionData {
         Self { is_paused, ..self }
     }
 
-    pub(crate) fn in_region(self, region: &'static KernelData) -> Self {
+    /// Inside a visit to `region`. Without a `number`, it is a new one.
+    pub(crate) fn in_region(self, region: &'static KernelData, number: Option<u64>) -> Self {
+        let number = number.unwrap_or_else(next_number);
         let inner = region.node_in(self.recorder, self.region);
         Self {
             region: inner.or(self.region),
+            visits: inner.map_or(self.visits, |inner| self.visits.with(inner, number)),
             lacks_innermost: inner.is_none(),
             ..self
         }
@@ -92,7 +100,7 @@ impl SubmissionData {
     pub(crate) fn after_call(self, end_ns: u64) -> Self {
         Self {
             at_ns: end_ns,
-            call: next_call(),
+            call: next_number(),
             is_after_call: true,
             ..self
         }
@@ -108,7 +116,7 @@ impl SubmissionData {
         stack::with(|stack, _| {
             let zone = stack.innermost(self.recorder)?;
             if zone.call == 0 {
-                zone.call = next_call();
+                zone.call = next_number();
             }
             self.call = zone.call;
             zone.start_ns
@@ -125,7 +133,8 @@ impl SubmissionData {
     }
 }
 
-fn next_call() -> u64 {
+/// A number for a call or a visit, which is unique in the process and never 0.
+fn next_number() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Relaxed)
 }

@@ -94,7 +94,7 @@ impl Engine {
         settings.warnings.iter().for_each(|it| warnings.add(it));
         let listening = [
             (STATISTICS, settings.keeps_statistics),
-            (TRACE, files.trace.is_some()),
+            (TRACE, files.has_trace()),
             (SINKS, !settings.sinks.is_empty()),
             (COUNTERS, settings.counters.has_cpu()),
             (PLACES, !settings.places.given().is_empty()),
@@ -173,7 +173,7 @@ impl Engine {
             return;
         };
         let queues = run.queues.lock().clone();
-        (queues.iter().filter_map(Weak::upgrade)).for_each(|queue| queue.flush());
+        (queues.iter().filter_map(Weak::upgrade)).for_each(|queue| queue.finish());
         let _closing = run.closing.lock();
         if run.is_closed.swap(true, Relaxed) {
             return;

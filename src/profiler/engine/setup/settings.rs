@@ -246,7 +246,7 @@ fn not_a_trace_file(value: &OsStr) -> Option<String> {
     ))
 }
 
-fn trace_file(path: &OsStr, stats: Option<&Destination>) -> Result<Destination, String> {
+pub(super) fn trace_file(path: &OsStr, stats: Option<&Destination>) -> Result<Destination, String> {
     let trace = destination("TRACE", path)?;
     if stats.is_some_and(|stats| stats.path() == trace.path()) {
         return Err(format!(

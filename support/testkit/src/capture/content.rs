@@ -7,8 +7,10 @@ use std::collections::BTreeMap;
 pub struct Capture {
     /// Host zones, thread by thread, each parent before its children.
     pub zones: Vec<Zone>,
-    /// GPU contexts, in the order in which they were announced.
+    /// The GPU contexts of kernels, in the order in which they were announced.
     pub gpu_tracks: Vec<GpuTrack>,
+    /// The GPU contexts that show a queue's regions.
+    pub region_tracks: Vec<GpuTrack>,
     /// The source files that the server obtained, by path.
     pub sources: BTreeMap<String, Vec<u8>>,
     /// The number of frame marks.
@@ -96,9 +98,14 @@ impl Capture {
             .collect()
     }
 
-    /// The zones of every GPU track.
+    /// The zones of every GPU track of kernels.
     pub fn gpu_zones(&self) -> impl Iterator<Item = &Zone> {
         self.gpu_tracks.iter().flat_map(|track| &track.zones)
+    }
+
+    /// The GPU zones of launches, without those inside them that show their shapes.
+    pub fn gpu_launches(&self) -> impl Iterator<Item = &Zone> {
+        self.gpu_zones().filter(|zone| zone.depth == 0)
     }
 
     /// The GPU zones of the kernel with this full name.

@@ -36,7 +36,8 @@ pub(super) fn parse(content: &[u8]) -> Capture {
     let messages = b.list(|b| (b.take(16), strings.reference(b), b.take(9)).1);
     let zones = host_zones(b, &strings, &locations);
     b.take(16);
-    let gpu_tracks = b.list(|b| gpu_track(b, &strings, &locations));
+    let tracks = b.list(|b| gpu_track(b, &strings, &locations)).into_iter();
+    let (region_tracks, gpu_tracks) = tracks.partition(|track| track.name.ends_with(" (regions)"));
     let plots = b
         .list(|b| plot(b, &strings))
         .into_iter()
@@ -57,6 +58,7 @@ pub(super) fn parse(content: &[u8]) -> Capture {
     Capture {
         zones,
         gpu_tracks,
+        region_tracks,
         sources,
         // The default set begins with two frames of the server's own.
         frames: frame_sets[&0].len().saturating_sub(2),
