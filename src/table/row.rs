@@ -45,5 +45,5 @@ pub fn whole_of_tree(regions: impl Iterator<Item = (usize, u64)>) -> f64 {
     for (depth, ns) in regions {
         *levels.entry(depth).or_default() += ns as f64;
     }
-    levels.into_values().fold(1.0, f64::max)
+    levels.into_values().fold(0.0, f64::max)
 }

@@ -1,6 +1,9 @@
 //! The statistics as tables.
 
+use std::time::Duration;
+
 use kernelscope::executable::{Executable, Export};
+use kernelscope::sink::Statistics;
 use kernelscope::{Kernel, Profiler};
 
 use crate::profiler;
@@ -48,4 +51,58 @@ fn any_name_fits_120_columns_or_else_stays_whole_on_one_line() {
     for table in [narrow, whole] {
         assert!(table.contains(r#"a"b\n\u{1b}[2J\u{202e}"#), "{table}");
     }
+}
+
+#[test]
+fn launches_outside_all_regions_get_a_row_so_that_the_regions_add_up() {
+    let profiler = profiler();
+    let (kernel, mut device) = (profiler.kernel("k"), SimulatedDevice::named("q", &profiler));
+    let [outer, inner] = ["outer", "inner"].map(|name| profiler.kernel(name).zone());
+    profiler.region("r").zone().run(|| {
+        device.run(kernel, 300);
+        outer.run(|| inner.run(|| std::thread::sleep(Duration::from_millis(1))));
+    });
+    let rows = || {
+        let tables = profiler.statistics().to_string();
+        let rows = tables
+            .lines()
+            .filter(|it| it.starts_with("r ") || it.starts_with("(no region)"));
+        Vec::from_iter(rows.map(String::from))
+    };
+    assert_eq!(rows().len(), 1, "{:?}", rows());
+
+    device.run(kernel, 700);
+    inner.run(|| std::thread::sleep(Duration::from_millis(1)));
+    let rows = rows();
+    assert!(
+        rows[0].contains(" 300ns ") && rows[1].contains(" 700ns "),
+        "{rows:?}"
+    );
+    let shares = rows
+        .iter()
+        .flat_map(|row| row.split(' ').filter_map(|it| it.strip_suffix('%')));
+    let shares = Vec::from_iter(shares.map(|share| share.parse::<f64>().unwrap()));
+    assert!(
+        shares[1] > 0.0 && (shares[0] + shares[1] - 100.0).abs() < 0.11,
+        "{rows:?}"
+    );
+}
+
+#[test]
+fn a_kernel_whose_launches_may_have_overlapped_is_marked_also_after_a_merge() {
+    let profiler = profiler();
+    let mut device = SimulatedDevice::named("q", &profiler);
+    device.run(profiler.kernel("racing"), 20);
+    device.run(profiler.kernel("alone"), 10);
+    let mut marked = profiler.statistics();
+    assert!(!marked.to_string().contains('*') && !marked.to_json().contains("overlapped"));
+    marked.kernels[0].overlapped = 1;
+    let merged = Statistics::merge([profiler.statistics(), marked.clone(), marked]);
+    assert_eq!(crate::json(&merged)["kernels"][0]["overlapped"], 2);
+    let tables = merged.to_string();
+    let starred = Vec::from_iter(tables.lines().filter(|line| line.contains('*')));
+    assert!(
+        matches!(starred[..], [row, note] if row.starts_with("racing") && note.starts_with("* Some")),
+        "{tables}"
+    );
 }

@@ -46,11 +46,8 @@ impl Comparison {
         let threshold = (limits.overall.or(limits.any_row)).unwrap_or(DEFAULT_THRESHOLD);
         let row_threshold = limits.any_row.unwrap_or(threshold);
         let samples = samples(&mut sides, choice);
-        // A step's times include the kernels that a filter leaves out.
-        let sees_steps =
-            choice.filter.is_none() && sides.iter().flatten().all(|run| run.steps() > 0.0);
-        let footing = Footing::new(&sides, &samples, sees_steps, threshold);
-        let steps = match sees_steps {
+        let footing = Footing::new(&sides, &samples, choice.filter.is_some(), threshold);
+        let steps = match footing.compares_steps {
             true => steps::compare(&sides, threshold),
             false => Vec::new(),
         };

@@ -50,6 +50,8 @@ impl fmt::Display for Unit {
 #[derive(Default)]
 pub(super) struct Footing {
     pub(super) unit: Unit,
+    /// Whether the kinds of step are compared.
+    pub(super) compares_steps: bool,
     /// Whether the sides did different amounts of work, so that sums are taken at the old counts.
     pub(super) at_old_counts: bool,
     /// For each side, whether its sums may lack work that the other's have.
@@ -61,27 +63,38 @@ pub(super) struct Footing {
 }
 
 impl Footing {
-    /// `sees_steps` says whether the steps themselves are compared, which a filter prevents.
     pub(super) fn new(
         sides: &Both<Vec<RunFile>>,
         samples: &Both<Vec<Sample>>,
-        sees_steps: bool,
+        is_filtered: bool,
         threshold: f64,
     ) -> Self {
         let runs = || sides.iter().flatten();
-        let all_have = |unit: &Unit| runs().all(|run| unit.count_in(run) > 0.0);
-        let unit = [Unit::Frame, Unit::Step].into_iter().find(all_have);
+        let tolerance = SAME_WORK.min(threshold / 2.0);
+        let is_one = |ratio: f64| (ratio - 1.0).abs() <= tolerance;
+        let all_have = |unit: Unit| runs().all(|run| unit.count_in(run) > 0.0);
+        let [old_steps, new_steps] = steps(sides);
+        // The very same launches in another number of steps were cut in two ways.
+        let are_cut_apart = !is_one(new_steps / old_steps)
+            && !is_filtered
+            && count_ratios(samples, [0.0, 1.0]).into_iter().all(is_one);
+        let has_steps = all_have(Unit::Step) && !are_cut_apart;
         let mut footing = Self {
-            unit: unit.unwrap_or(Unit::Run),
+            unit: match all_have(Unit::Frame) {
+                true => Unit::Frame,
+                false if has_steps => Unit::Step,
+                false => Unit::Run,
+            },
+            // A step's times include the kernels that a filter leaves out.
+            compares_steps: has_steps && !is_filtered,
             notes: caveats(runs().map(|run| (&*run.file, run.header()))),
             ..Self::default()
         };
-        let tolerance = SAME_WORK.min(threshold / 2.0);
         footing.check_losses(sides);
         footing.check_filters(sides);
         match footing.unit {
             Unit::Frame => {}
-            Unit::Step => footing.check_steps(sides, sees_steps, tolerance),
+            Unit::Step => footing.check_steps(sides, tolerance),
             Unit::Run => footing.check_whole_runs(sides, samples, tolerance),
         }
         footing.check_clocks(samples);
@@ -100,22 +113,27 @@ impl Footing {
     }
 
     /// Work outside the steps, such as loading, weighs more per step in a shorter run.
-    fn check_steps(&mut self, sides: &Both<Vec<RunFile>>, sees_steps: bool, tolerance: f64) {
-        let [old, new] = (sides.each_ref()).map(|runs| median(runs.iter().map(RunFile::steps)));
-        if (new / old - 1.0).abs() <= tolerance {
+    fn check_steps(&mut self, sides: &Both<Vec<RunFile>>, tolerance: f64) {
+        let rhythms = || sides.iter().flatten().map(|run| &run.statistics.rhythm);
+        let [old, new] = steps(sides);
+        let why = if rhythms().any(|rhythm| rhythm.launches_forgotten > 0) {
+            "The steps cover only the last launches".to_owned()
+        } else if (new / old - 1.0).abs() > tolerance {
+            format!("The old side ran {old} steps and the new {new}")
+        } else {
             return;
-        }
+        };
         self.at_old_counts = true;
-        self.notes.push(format!(
-            "The old side ran {old} steps and the new {new}, so kernels are compared at the old \
-             side's counts."
-        ));
-        if !sees_steps {
-            self.doubts.push(
-                "The sides ran different numbers of steps, so a change in the number of launches \
-                 would not show. Run as many steps on each, or leave out --filter."
-                    .to_owned(),
-            );
+        let text = format!("{why}, so kernels are compared at the old side's counts.");
+        // Otherwise the time of a step shows launches that were added.
+        let may_be_layers = rhythms()
+            .flat_map(|it| &it.steps)
+            .any(|kind| kind.is_repeat);
+        match may_be_layers || !self.compares_steps {
+            true => self.doubts.push(format!(
+                "{text} That would hide added launches. {MARK_FRAMES}"
+            )),
+            false => self.notes.push(text),
         }
     }
 
@@ -127,7 +145,7 @@ impl Footing {
     ) {
         let mut runs = sides.iter().flatten();
         if runs.any(|run| run.statistics.frames() > 0 || run.steps() > 0.0) {
-            self.note("Not every run has frames or steps, so whole runs are compared.");
+            self.note("The runs have no frames or steps in common, so whole runs are compared.");
         }
         if self
             .mark_short(sides, |run| !run.header().complete)
@@ -143,7 +161,8 @@ impl Footing {
         if self.is_short.contains(&true) {
             return;
         }
-        let [low, typical, high] = count_ratios(samples);
+        // A change to a few kernels moves one quartile at most.
+        let [low, typical, high] = count_ratios(samples, [0.25, 0.5, 0.75]);
         let (is_less, is_more) = (high < 1.0 - tolerance, low > 1.0 + tolerance);
         if !is_less && !is_more {
             return;
@@ -253,9 +272,14 @@ impl Footing {
     }
 }
 
-/// How many times as often the new side launched each kernel and shape that both sides have: the
-/// quartiles over the old side's launches. A change to a few kernels moves one of them at most.
-fn count_ratios(samples: &Both<Vec<Sample>>) -> [f64; 3] {
+/// The steps in a typical run of each side.
+fn steps(sides: &Both<Vec<RunFile>>) -> Both<f64> {
+    (sides.each_ref()).map(|runs| median(runs.iter().map(RunFile::steps)))
+}
+
+/// How many times as often the new side launched each kernel and shape that both sides have, at some
+/// `quantiles` of the old side's launches.
+fn count_ratios<const N: usize>(samples: &Both<Vec<Sample>>, quantiles: [f64; N]) -> [f64; N] {
     let [old, new] = samples.each_ref().map(|runs| {
         let mut counts = HashMap::<_, f64>::new();
         for (&clock, row) in runs.iter().flat_map(|run| &run.overall) {
@@ -270,7 +294,7 @@ fn count_ratios(samples: &Both<Vec<Sample>>) -> [f64; 3] {
         .filter_map(|(part, &count)| Some((new.get(part)? / count, count)));
     let shared = shared.sorted_by(|a, b| a.0.total_cmp(&b.0)).collect_vec();
     let launches: f64 = shared.iter().map(|(_, count)| count).sum();
-    [0.25, 0.5, 0.75].map(|quantile| {
+    quantiles.map(|quantile| {
         let mut seen = 0.0;
         let found = shared.iter().find(|(_, count)| {
             seen += count;

@@ -85,6 +85,34 @@ fn more_launches_in_a_step_fail_whatever_the_number_of_steps() {
     assert_eq!(chosen.status, 3, "{}", chosen.stdout);
 }
 
+/// A run of `layers` launches of one kernel, which were cut into `count` steps or repeats.
+fn layers(layers: u64, count: u64, is_repeat: bool) -> Value {
+    let kind = kind("A", count, 0, &[("k", layers / count, 100)]);
+    let steps = [with(kind, json!({"is_repeat": is_repeat}))];
+    with(
+        run_of(0, [kernel("k", layers, 100)]),
+        json!({"steps": steps}),
+    )
+}
+
+#[test]
+fn more_repeats_may_be_more_layers_and_do_not_pass() {
+    for (is_repeat, status) in [(false, 0), (true, 3)] {
+        let desk = Desk::of_steady_sides(&layers(30, 30, is_repeat), &layers(60, 60, is_repeat));
+        assert_eq!(desk.run("compare old new --fail-above 5%").status, status);
+    }
+}
+
+#[test]
+fn the_same_launches_cut_in_two_ways_are_compared_whole() {
+    let desk = Desk::of_steady_sides(&layers(30, 30, false), &layers(30, 15, false));
+    let comparison = desk.json("compare old new --fail-above 5%");
+    assert_eq!(
+        [&comparison["per"], &comparison["steps"]],
+        [&json!("run"), &json!([])]
+    );
+}
+
 #[test]
 fn a_kind_that_only_one_side_has_does_not_pass() {
     let run = |name| {

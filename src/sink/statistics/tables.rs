@@ -1,6 +1,6 @@
 //! The statistics as tables: times for each clock, counters, regions, queues, memory and sources.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
 use super::breakdown::shape_name;
@@ -11,6 +11,9 @@ use crate::table::{Cell, Page, ROWS, Row, SHAPES, Style, outline, top, tree, who
 
 /// The clocks, in the order in which they are shown.
 pub const CLOCKS: [Clock; 2] = [Clock::Device, Clock::Host];
+
+const OVERLAPPED: &str = "* Some launches had no barrier before them, so they may have overlapped \
+    earlier work and look too short. `record --isolate` times each alone.";
 
 /// Writes the tables of one run.
 #[derive(Debug)]
@@ -62,32 +65,54 @@ impl<'a> Tables<'a> {
     pub fn times(&mut self, noun: &str, clock: Clock, shapes: usize) -> io::Result<()> {
         let kernels = self.on(clock);
         let nest = kernels.clone().any(|it| it.self_time() != it.total());
+        let any_overlapped = kernels.clone().any(|it| it.overlapped > 0);
         let rows = kernels.map(move |kernel| {
+            let row = move |figures: &'a Figures, name: String, is_marked: bool| {
+                let mut row = figures.row(name, kernel.share_of(figures), nest);
+                if any_overlapped {
+                    let mark = if is_marked { "*" } else { "" };
+                    row.cells.insert(0, ("", Cell::Text(mark.to_owned())));
+                }
+                row
+            };
             let parts = if shapes > 0 { kernel.shapes() } else { &[] };
-            let parts = parts.iter().map(move |part| {
-                let name = shape_name(part.shape()).to_string();
-                (part.figures).row(name, kernel.share_of(&part.figures), nest)
-            });
-            let row = kernel.figures().row(kernel.name(), kernel.share, nest);
-            (row, parts)
+            let parts = parts.iter();
+            let parts =
+                parts.map(move |it| row(&it.figures, shape_name(it.shape()).to_string(), false));
+            let name = kernel.name().to_owned();
+            (row(kernel.figures(), name, kernel.overlapped > 0), parts)
         });
         let rows = outline(rows, self.limit(ROWS), shapes);
-        self.page.table(&format!("{noun} ({clock} time)"), rows)
+        self.page.table(&format!("{noun} ({clock} time)"), rows)?;
+        if any_overlapped {
+            self.page.note(OVERLAPPED)?;
+        }
+        Ok(())
     }
 
-    /// The regions, with shares of `whole_ns`. Unless `is_tree`, each has its whole path.
+    /// The regions, with shares of `whole_ns`. `is_tree` says that none was filtered out. Then each
+    /// stands under its parent, and a last row has the launches outside them all.
     pub fn regions(&mut self, whole_ns: f64, is_tree: bool) -> io::Result<()> {
         let rows = self.statistics.regions.iter().map(|region| {
-            let share = region.figures().total_ns() as f64 / whole_ns;
-            let mut row = region.figures().row(region.path.join("/"), share, false);
-            let device = (region.device_ns > 0).then_some(Cell::Total(region.device_ns));
-            (row.cells).insert(2, ("device", device.unwrap_or(Cell::Empty)));
+            let name = region.path.join("/");
+            let mut row = region_row(name, region.figures(), region.device_ns, whole_ns);
             if let ([_, .., name], true) = (&region.path[..], is_tree) {
                 row.nested = Some((region.path.len() - 1, name.to_string()));
             }
             row
         });
-        let rows = tree(rows, self.limit(2 * ROWS));
+        let outside_ns = |clock| self.statistics.outside_regions_ns(clock);
+        let (host, device_ns) = (
+            Figures::of_total(0, outside_ns(Clock::Host)),
+            outside_ns(Clock::Device),
+        );
+        let outside = (is_tree && (host.total_ns() > 0 || device_ns > 0)).then(|| {
+            let mut row = region_row("(no region)".to_owned(), &host, device_ns, whole_ns);
+            // Its count would be of visits.
+            row.cells[0].1 = Cell::Empty;
+            row
+        });
+        let rows = tree(rows, self.limit(2 * ROWS)).chain(outside);
         self.page.table("region (host time)", rows)
     }
 
@@ -143,14 +168,48 @@ impl<'a> Tables<'a> {
     }
 }
 
+fn region_row(name: String, host: &Figures, device_ns: u64, whole_ns: f64) -> Row<'_> {
+    let mut row = host.row(name, host.total_ns() as f64 / whole_ns, false);
+    let device = (device_ns > 0).then_some(Cell::Total(device_ns));
+    row.cells
+        .insert(2, ("device", device.unwrap_or(Cell::Empty)));
+    row
+}
+
 impl Statistics {
     /// What the shares of regions are of, on one clock.
     #[doc(hidden)]
     pub fn regions_ns(&self, clock: Clock) -> f64 {
-        whole_of_tree(self.regions.iter().map(|region| match clock {
+        let inside = whole_of_tree(self.regions.iter().map(|region| match clock {
             Clock::Device => (region.path.len(), region.device_ns),
             Clock::Host => (region.path.len(), region.figures().total_ns()),
-        }))
+        }));
+        (inside + self.outside_regions_ns(clock) as f64).max(1.0)
+    }
+
+    /// The time of the launches that were in no region. It is 0 if there are no regions at all.
+    fn outside_regions_ns(&self, clock: Clock) -> u64 {
+        if self.regions.is_empty() {
+            return 0;
+        }
+        let kernels = self.kernels.iter().filter(|kernel| kernel.clock == clock);
+        let all_ns =
+            (kernels.clone().map(|it| it.figures().self_ns())).fold(0, u64::saturating_add);
+        if clock == Clock::Device {
+            let outermost = self.regions.iter().filter(|region| region.path.len() == 1);
+            return outermost.fold(all_ns, |rest, region| rest.saturating_sub(region.device_ns));
+        }
+        // A region has a kernel's total, of which as much is taken for self time as over the whole run.
+        let nesting = kernels.filter(|it| it.self_time() < it.total());
+        let nesting: HashMap<_, _> = nesting.map(|it| (it.name(), it.figures())).collect();
+        let placed = self.regions.iter().flat_map(|region| &region.kernels);
+        let placed = placed.filter(|row| row.clock == clock).map(|row| {
+            nesting.get(&*row.name).map_or(row.total_ns, |whole| {
+                let product = u128::from(row.total_ns) * u128::from(whole.self_ns());
+                product.div_ceil(whole.total_ns().into()) as u64
+            })
+        });
+        placed.fold(all_ns, u64::saturating_sub)
     }
 }
 
@@ -158,7 +217,7 @@ impl KernelStatistics {
     /// The share of some of this kernel's launches, such as those of one shape.
     #[doc(hidden)]
     pub fn share_of(&self, part: &Figures) -> f64 {
-        self.share * (part.total_ns() as f64 / self.figures().total_ns().max(1) as f64)
+        self.share * (part.self_ns() as f64 / self.figures().self_ns().max(1) as f64)
     }
 }
 
