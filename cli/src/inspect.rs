@@ -23,7 +23,8 @@ pub struct Args {
     /// Write the embedded source files to this directory; nothing is overwritten
     #[arg(long, value_name = "DIR")]
     extract_sources: Option<PathBuf>,
-    /// IREE modules (.vmfb) or executables, SPIR-V, WGSL, PTX, cubin or fatbin; - is standard input
+    /// IREE modules (.vmfb) or executables, SPIR-V, WGSL, PTX, cubin, fatbin, or programs and
+    /// libraries with CUDA code; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
 }

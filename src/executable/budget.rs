@@ -11,6 +11,8 @@ const EXPANSION: usize = 8;
 const ALLOWANCE: usize = 16 << 20;
 /// The size of the largest executable, in bytes. A module's weights do not count.
 pub(super) const MAX_SIZE: u64 = 1 << 30;
+/// The size of the largest library. PyTorch's and NVIDIA's own reach a gigabyte or two.
+pub(super) const MAX_LIBRARY_SIZE: u64 = 8 << 30;
 
 /// The bytes that a parser may still allocate.
 pub(super) struct Budget {
@@ -76,11 +78,17 @@ impl Budget {
 }
 
 /// Refuses an executable, or a module's tables, above [`MAX_SIZE`].
+#[cfg(any(feature = "iree", feature = "cubin"))]
 pub(super) fn check_size(size: u64) -> Result<(), ParseError> {
-    if size > MAX_SIZE {
+    check_limit(size, MAX_SIZE)
+}
+
+/// Refuses a size above `limit`, which is a whole number of gibibytes.
+pub(super) fn check_limit(size: u64, limit: u64) -> Result<(), ParseError> {
+    if size > limit {
         return Err(ParseError::new(format!(
             "the size is over the limit of {} GiB",
-            MAX_SIZE >> 30
+            limit >> 30
         )));
     }
     Ok(())

@@ -14,6 +14,9 @@ pub struct Export {
     pub(super) interface: Interface,
     /// It is 0 unless the code was parsed.
     pub(super) code_hash: u64,
+    /// Whether only its own source file can name it, as with a `static` CUDA kernel.
+    #[cfg_attr(not(feature = "cubin"), allow(dead_code))]
+    pub(super) is_private: bool,
 }
 
 /// What a file says that a launch of an export needs.
@@ -65,6 +68,7 @@ impl Export {
             placement: Placement::Open,
             interface: Interface::default(),
             code_hash: 0,
+            is_private: false,
         }
     }
 

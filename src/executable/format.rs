@@ -34,7 +34,7 @@ pub enum Format {
     Custom,
     /// NVIDIA's machine code for one kind of GPU.
     Cubin,
-    /// NVIDIA's bundle of cubins and PTX.
+    /// NVIDIA's bundle of cubins and PTX, by itself or inside a program, library or object file.
     Fatbin,
     /// WGSL text.
     Wgsl,

@@ -1,11 +1,18 @@
 //! Tells formats apart by their first bytes.
 
+use super::budget::{MAX_LIBRARY_SIZE, MAX_SIZE};
 use super::source::is_utf16;
 use super::{Format, ParseError};
 
 /// How many bytes [`Kind::of`] needs.
 #[cfg(feature = "iree")]
 pub(super) const HEAD: usize = 72;
+
+/// What to say of an ELF file that gave no fatbin.
+pub(super) const NO_CUDA: &str = match cfg!(feature = "cubin") {
+    true => "no CUDA code was found in it",
+    false => "CUDA code needs kernelscope's `cubin` feature",
+};
 
 /// The identifiers of IREE's GPU tables.
 const TABLES: [(&[u8; 4], Format); 9] = [
@@ -32,7 +39,10 @@ pub(super) enum Kind {
     },
     /// IREE's GPU tables, with an identifier that is not in [`TABLES`].
     OtherTables([u8; 4]),
+    /// A file for the host: an IREE library, or one that may hold CUDA code.
     Elf,
+    /// A static library, which may hold CUDA code.
+    Archive,
     Spirv,
     Cubin,
     Fatbin,
@@ -50,6 +60,9 @@ impl Kind {
             [b'P', b'K', 3, 4, ..] => return Self::Module,
             [0x7f, b'E', b'L', b'F', ..] => return Self::of_elf(head),
             [3, 2, 0x23, 7, ..] | [7, 0x23, 2, 3, ..] => return Self::Spirv,
+            _ if head.starts_with(b"!<arch>\n") || head.starts_with(b"!<thin>\n") => {
+                return Self::Archive;
+            }
             _ => {}
         }
         // Text can spell an identifier too, but has no zero in what would be an offset or version.
@@ -91,6 +104,14 @@ impl Kind {
         }
     }
 
+    /// The size of the largest file of this kind that is read whole.
+    pub fn max_size(self) -> u64 {
+        match self {
+            Self::Elf | Self::Archive => MAX_LIBRARY_SIZE,
+            _ => MAX_SIZE,
+        }
+    }
+
     /// Why bytes of this kind cannot be read, if that is already clear.
     pub fn refusal(self, head: &[u8]) -> Option<ParseError> {
         Some(match self {
@@ -123,7 +144,7 @@ pub(super) fn unknown(head: &[u8]) -> ParseError {
              or WGSL with an entry point: it starts with \"{start}\""
         ),
         _ => format!(
-            "this is no IREE module or executable, SPIR-V, cubin, fatbin, PTX or WGSL: \
+            "this is no IREE module or executable, SPIR-V, cubin, fatbin, library, PTX or WGSL: \
              it starts with \"{start}\""
         ),
     })

@@ -1,6 +1,6 @@
 //! Hands bytes to the parser of their format.
 
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::budget::{self, Budget};
 #[cfg(feature = "cubin")]
@@ -12,6 +12,8 @@ use super::{Executable, ParseError, ptx, spirv, wgsl};
 
 impl Executable {
     /// Reads an executable of any [`Format`](super::Format), recognised by its bytes. No code in it is run.
+    ///
+    /// The CUDA code in a program, a library or an object file is read as one fatbin.
     ///
     /// The executables of an IREE module (`.vmfb`) are joined, with their exports numbered on in
     /// file order. One that cannot be read is left out, and named in [`warnings`](Self::warnings).
@@ -35,7 +37,13 @@ impl Executable {
             return Err(error);
         }
         if kind != Kind::Module {
-            budget::check_size(bytes.len() as u64)?;
+            budget::check_limit(bytes.len() as u64, kind.max_size())?;
+        }
+        #[cfg(feature = "cubin")]
+        if let fatbins @ [_, ..] = &cubin::fatbins(kind, bytes)?[..] {
+            let mut executable = cubin::parse_fatbins(fatbins, budget)?;
+            executable.hash_code(fatbins);
+            return Ok(executable);
         }
         let bytes = match kind {
             Kind::Text => ptx::until_nul(bytes),
@@ -47,11 +55,16 @@ impl Executable {
             Kind::Text => wgsl::parse(bytes, budget)?.ok_or_else(|| kind::unknown(bytes)),
             #[cfg(feature = "cubin")]
             Kind::Cubin => cubin::parse_cubin(bytes, budget),
-            #[cfg(feature = "cubin")]
-            Kind::Fatbin => cubin::parse_fatbin(bytes, budget),
             #[cfg(not(feature = "cubin"))]
-            Kind::Cubin | Kind::Fatbin => Err(ParseError::no_metadata("a cubin or fatbin")
-                .at("kernelscope's `cubin` feature is off")),
+            Kind::Cubin | Kind::Fatbin | Kind::Archive => {
+                Err(ParseError::no_metadata("a cubin, fatbin or archive")
+                    .at("kernelscope's `cubin` feature is off"))
+            }
+            #[cfg(not(feature = "iree"))]
+            Kind::Elf => Err(ParseError::new(format!(
+                "ELF library: {}, and IREE's output needs kernelscope's `iree` feature",
+                kind::NO_CUDA,
+            ))),
             #[cfg(feature = "iree")]
             _ => iree::parse(kind, bytes, budget),
             #[cfg(not(feature = "iree"))]
@@ -60,14 +73,14 @@ impl Executable {
             )),
         }?;
         if kind != Kind::Module {
-            executable.hash_code(bytes);
+            executable.hash_code(&[bytes]);
         }
         Ok(executable)
     }
 
-    /// A kernel may use any function or constant in its file, so all of the file is its code.
-    fn hash_code(&mut self, file: &[u8]) {
-        let seed = xxh3_64(file);
+    /// A kernel may use any function or constant in its file, so all the device's code there is its own.
+    fn hash_code(&mut self, code: &[&[u8]]) {
+        let seed = (code.iter()).fold(0, |seed, part| xxh3_64_with_seed(part, seed));
         for export in &mut self.exports {
             export.code_hash = xxh3_64_with_seed(&(export.ordinal as u64).to_le_bytes(), seed);
         }

@@ -14,6 +14,8 @@ pub(super) const LISTING: &str = "kernels.ptx";
 struct Kernel<'a> {
     name: &'a [u8],
     line: u32,
+    /// Whether it is neither `.visible` nor `.weak`.
+    is_private: bool,
     /// The file number and line of the first `.loc` in the body.
     origin: Option<(u32, u32)>,
 }
@@ -58,6 +60,7 @@ fn export(
     budget: &mut Budget,
 ) -> Result<Export, ParseError> {
     let mut export = budget.export(kernel.name)?;
+    export.is_private = kernel.is_private;
     budget.spend(size_of::<Stage>())?;
     let listing = Some(Location::new(listing, kernel.line));
     export.stages = vec![Stage {
@@ -99,6 +102,7 @@ impl<'a> Scanner<'a> {
         let mut depth = 0_usize;
         // The `.entry` whose body has not ended yet.
         let mut open: Option<Kernel<'a>> = None;
+        let mut previous: &[u8] = b"";
         while let Some(token) = self.token() {
             match token {
                 b".entry" if depth == 0 => {
@@ -108,6 +112,7 @@ impl<'a> Scanner<'a> {
                     open = Some(Kernel {
                         name,
                         line,
+                        is_private: !matches!(previous, b".visible" | b".weak"),
                         origin: None,
                     });
                 }
@@ -133,6 +138,7 @@ impl<'a> Scanner<'a> {
                 }
                 _ => {}
             }
+            previous = token;
         }
         match (open, depth) {
             (Some(Kernel { line, .. }), _) => Err(ParseError::new(format!(

@@ -35,6 +35,8 @@ static SAMPLES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         "cubin/rows-lz4.fatbin",
         "cubin/rows-zstd.fatbin",
         "cubin/rows-mixed.fatbin",
+        "host/libops.a",
+        "host/libops.so",
     ];
     let members = [
         "small-cpu-g2.vmfb",

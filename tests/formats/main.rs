@@ -7,6 +7,8 @@ mod cubins;
 mod damaged_files;
 mod file_names;
 mod gpu_tables;
+#[cfg(feature = "cubin")]
+mod host_files;
 mod interfaces;
 mod iree_output;
 mod limits;

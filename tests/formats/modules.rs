@@ -142,11 +142,12 @@ fn bytes_read() -> u64 {
 fn huge_files_of_other_kinds_are_refused_unread() {
     for (head, message) in [
         (&b"GGUF"[..], "no IREE module"),
-        (b"\x7fELF", "over the limit of 1 GiB"),
+        (b"\x50\xed\x55\xba", "over the limit of 1 GiB"),
+        (b"\x7fELF", "over the limit of 8 GiB"),
     ] {
         let mut file = tempfile::NamedTempFile::new().unwrap();
         file.write_all(head).unwrap();
-        file.as_file().set_len(3 << 30).unwrap();
+        file.as_file().set_len(9 << 30).unwrap();
         let (result, peak) = peak_of(|| Module::open(file.path()));
         assert_has(&result.unwrap_err().to_string(), message);
         assert!(peak < 1 << 16);

@@ -105,3 +105,30 @@ fn a_source_that_is_not_utf8_gets_a_warning_that_names_the_cause() {
     let fine = Executable::builder().source("k.cu", text).build();
     assert!(fine.warnings().is_empty());
 }
+
+#[test]
+fn sycl_kernels_are_named_after_their_types_in_spirv_and_ptx() {
+    let nested = format!("_ZTS{}i{}", "1AI".repeat(20), "E".repeat(20));
+    let deep = format!("{}int>{}", "A<".repeat(20), " >".repeat(19));
+    for (symbol, expected) in [
+        ("_ZTS11ScaleKernelILb1ELi4EE", "ScaleKernel<true, 4>"),
+        (
+            "_ZTSN3ops4ReluIfEE_with_offset",
+            "ops::Relu<float>_with_offset",
+        ),
+        ("_ZTSZ4mainE6Reduce", "main::Reduce"),
+        ("_ZTSZ7softmaxPfEUlvE0_", "softmax(float*)::{lambda()#2}"),
+        ("_Z5scalePf", "scale"),
+        (&nested, &deep),
+    ] {
+        let mut module = Spirv::new();
+        module
+            .op_text(ENTRY_POINT, &[6, 9], symbol)
+            .function(9, &[]);
+        let ptx = format!(".version 8.0\n.entry {symbol}() {{ ret; }}");
+        for executable in [parse(&module.bytes()), parse(ptx.as_bytes())] {
+            assert_eq!(names(&executable), [expected]);
+            assert_eq!(executable.exports()[0].entry_point(), Some(symbol));
+        }
+    }
+}

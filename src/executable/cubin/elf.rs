@@ -25,6 +25,7 @@ pub(super) fn kernels(bytes: &[u8], budget: &mut Budget) -> Result<Vec<Export>, 
     for symbol in cubin.symbols().filter(is_kernel) {
         let mut export = budget.export(symbol.name_bytes().map_err(damaged)?)?;
         export.placement = Placement::Open;
+        export.is_private = symbol.is_local();
         by_section.insert(section_number(&symbol), exports.len());
         exports.push(export);
     }

@@ -42,6 +42,8 @@ pub(super) enum Code {
 pub(super) struct Image<'a> {
     /// Its position among all of the file's images.
     pub index: usize,
+    /// The position of its container, which holds the code of one source file.
+    pub container: usize,
     pub code: Code,
     compression: u64,
     stored: &'a [u8],
@@ -50,27 +52,32 @@ pub(super) struct Image<'a> {
 
 /// The cubins and the PTX. Other images, such as those for link-time optimisation, are passed over.
 pub(super) fn images<'a>(
-    file: &'a [u8],
+    fatbins: &[&'a [u8]],
     budget: &mut Budget,
 ) -> Result<Vec<Image<'a>>, ParseError> {
-    let (mut rest, mut images, mut index) = (file, Vec::new(), 0);
-    // Containers are padded with zeros.
-    while let Some(start) = rest.iter().position(|&byte| byte != 0) {
-        rest = &rest[start..];
-        if !rest.starts_with(&MAGIC) {
-            let at = file.len() - rest.len();
-            return Err(ParseError::new(format!("no container starts at byte {at}")));
-        }
-        let (_, mut contents) = take_record(&mut rest, CONTAINER_HEADER_SIZE)?;
-        while !contents.is_empty() {
-            let image = Image::take(&mut contents, index);
-            images.extend(image.map_err(|e| e.at(format_args!("image {index}")))?);
-            budget.spend(size_of::<Image<'_>>())?;
-            index += 1;
+    let (mut images, mut index, mut container) = (Vec::new(), 0, 0);
+    for &fatbin in fatbins {
+        let mut rest = fatbin;
+        // Containers are padded with zeros.
+        while let Some(start) = rest.iter().position(|&byte| byte != 0) {
+            rest = &rest[start..];
+            if !rest.starts_with(&MAGIC) {
+                let at = fatbin.len() - rest.len();
+                return Err(ParseError::new(format!("no container starts at byte {at}")));
+            }
+            let (_, mut contents) = take_record(&mut rest, CONTAINER_HEADER_SIZE)?;
+            while !contents.is_empty() {
+                let image = Image::take(&mut contents, index, container);
+                images.extend(image.map_err(|e| e.at(format_args!("image {index}")))?);
+                budget.spend(size_of::<Image<'_>>())?;
+                index += 1;
+            }
+            container += 1;
         }
     }
+    let stored: u64 = fatbins.iter().map(|fatbin| fatbin.len() as u64).sum();
     let total: u64 = images.iter().map(|image| image.size).sum();
-    if total > file.len() as u64 * EXPANSION + ALLOWANCE {
+    if total > stored * EXPANSION + ALLOWANCE {
         return Err(ParseError::new(format!(
             "its images decompress to {total} bytes, past the limit of {EXPANSION} times its size plus {} MiB",
             ALLOWANCE >> 20
@@ -80,7 +87,11 @@ pub(super) fn images<'a>(
 }
 
 impl<'a> Image<'a> {
-    fn take(contents: &mut &'a [u8], index: usize) -> Result<Option<Self>, ParseError> {
+    fn take(
+        contents: &mut &'a [u8],
+        index: usize,
+        container: usize,
+    ) -> Result<Option<Self>, ParseError> {
         let (header, payload) = take_record(contents, IMAGE_HEADER_SIZE)?;
         let code = match field(header, IMAGE_KIND)? {
             1 => Code::Ptx,
@@ -98,6 +109,7 @@ impl<'a> Image<'a> {
         check_size(size).map_err(|e| e.at("decompressed"))?;
         Ok(Some(Self {
             index,
+            container,
             code,
             compression,
             stored,

@@ -2,12 +2,14 @@
 
 mod elf;
 mod fatbin;
+mod host;
 
 use std::collections::HashMap;
 
 use super::budget::Budget;
-use super::demangle::display_names;
+use super::demangle::{display_names, without_static_prefix};
 use super::export::Placement;
+use super::kind::Kind;
 use super::{Executable, Export, Format, ParseError, SourceFile, ptx};
 use fatbin::{Code, Image};
 
@@ -18,8 +20,22 @@ pub(super) fn parse_cubin(bytes: &[u8], budget: &mut Budget) -> Result<Executabl
     Ok(executable)
 }
 
-pub(super) fn parse_fatbin(bytes: &[u8], budget: &mut Budget) -> Result<Executable, ParseError> {
-    let mut images = fatbin::images(bytes, budget).map_err(|e| e.at("fatbin"))?;
+/// The fatbins that a file of this kind is, or holds.
+pub(super) fn fatbins(kind: Kind, bytes: &[u8]) -> Result<Vec<&[u8]>, ParseError> {
+    match kind {
+        Kind::Fatbin => Ok(vec![bytes]),
+        Kind::Elf => Ok(host::fatbins_of_elf(bytes)),
+        Kind::Archive => host::fatbins_of_archive(bytes),
+        _ => Ok(Vec::new()),
+    }
+}
+
+/// Reads one fatbin, or all those of a host's file, as one executable.
+pub(super) fn parse_fatbins(
+    fatbins: &[&[u8]],
+    budget: &mut Budget,
+) -> Result<Executable, ParseError> {
+    let mut images = fatbin::images(fatbins, budget).map_err(|e| e.at("fatbin"))?;
     if images.is_empty() {
         return Err(ParseError::no_metadata("a fatbin with no cubin or PTX"));
     }
@@ -35,11 +51,15 @@ pub(super) fn parse_fatbin(bytes: &[u8], budget: &mut Budget) -> Result<Executab
     Ok(executable)
 }
 
-/// The kernels of a fatbin. Its images hold the same ones for different GPUs, so each counts once.
+/// The kernels of a fatbin. A container's images hold the same ones for different GPUs, and each
+/// source file that uses a template repeats it in its own container. Either way they count once.
+/// Only `static` kernels are different ones in different containers.
 #[derive(Default)]
 struct Kernels {
     exports: Vec<Export>,
-    by_entry_point: HashMap<String, usize>,
+    /// Each export's index, under its entry point and its container. One that all containers share
+    /// is under `None` too.
+    indices: HashMap<(String, Option<usize>), usize>,
     listings: Vec<SourceFile>,
 }
 
@@ -59,20 +79,28 @@ impl Kernels {
             }
         };
         let known = self.exports.len();
-        exports.into_iter().for_each(|export| self.merge(export));
+        for export in exports {
+            self.merge(export, image.container);
+        }
         if let Some((path, text)) = listing.filter(|_| self.exports.len() > known) {
             self.listings.push(budget.source(path.as_bytes(), text)?);
         }
         Ok(())
     }
 
-    fn merge(&mut self, export: Export) {
-        let Some(&index) = self.by_entry_point.get(&export.entry_point) else {
-            self.by_entry_point
-                .insert(export.entry_point.clone(), self.exports.len());
+    fn merge(&mut self, export: Export, container: usize) {
+        // Separable compilation puts the file's id in the symbol, and then copies the code as it links.
+        let is_shared = !export.is_private || without_static_prefix(&export.entry_point).is_some();
+        let scopes = [Some(container)]
+            .into_iter()
+            .chain(is_shared.then_some(None));
+        let keys = scopes.map(|scope| (export.entry_point.clone(), scope));
+        let found = keys.clone().find_map(|key| self.indices.get(&key).copied());
+        let index = found.unwrap_or(self.exports.len());
+        self.indices.extend(keys.map(|key| (key, index)));
+        let Some(known) = self.exports.get_mut(index) else {
             return self.exports.push(export);
         };
-        let known = &mut self.exports[index];
         if (known.placement, export.placement) == (Placement::Open, Placement::Given)
             && let Some(location) = export.location
         {

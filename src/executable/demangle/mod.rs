@@ -1,8 +1,7 @@
-//! Readable names for C++, Numba and Rust kernels.
+//! Readable names for C++, SYCL, Numba and Rust kernels.
 
 mod plain;
 
-use std::collections::HashMap;
 use std::fmt::{self, Write};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,6 +11,7 @@ use cpp_demangle::{DemangleOptions, ParseOptions, Symbol};
 use super::Executable;
 use super::budget::Budget;
 
+const WITH_OFFSET: &str = "_with_offset";
 /// A longer symbol stays mangled.
 const MAX_SYMBOL: usize = 16 << 10;
 /// So does one whose name would be longer than this.
@@ -26,7 +26,7 @@ const DEEP_STACK: usize = 16 << 20;
 const BASE_TIME: Duration = Duration::from_secs(2);
 const TIME_PER_BYTE: Duration = Duration::from_micros(5);
 
-/// Names each export after its demangled entry point. Only overloads show their parameters.
+/// Names each export that has no name after its demangled entry point. Only overloads show their parameters.
 pub(super) fn display_names(executable: &mut Executable, budget: &mut Budget) {
     let exports = &mut executable.exports;
     let bytes: usize = exports.iter().map(|export| export.entry_point.len()).sum();
@@ -40,18 +40,21 @@ pub(super) fn display_names(executable: &mut Executable, budget: &mut Budget) {
     };
 
     let with_parameters = DemangleOptions::new().no_return_type();
-    for export in exports.iter_mut() {
+    for export in exports.iter_mut().filter(|export| export.name.is_empty()) {
         export.name = name(&export.entry_point, with_parameters.no_params());
     }
-    let mut last_with_name = HashMap::with_capacity(exports.len());
-    let mut overloaded = vec![false; exports.len()];
-    for (index, export) in exports.iter().enumerate() {
-        if let Some(other) = last_with_name.insert(export.name(), index) {
-            (overloaded[other], overloaded[index]) = (true, true);
+    let mut by_name = Vec::from_iter(exports.iter_mut());
+    by_name.sort_by(|a, b| a.name().cmp(&b.name()));
+    let groups = by_name.chunk_by_mut(|a, b| a.name() == b.name());
+    for namesakes in groups.filter(|group| group.len() > 1) {
+        let full = namesakes
+            .iter()
+            .map(|export| name(&export.entry_point, with_parameters));
+        let full = Vec::from_iter(full);
+        // Parameters do not tell apart the `static` kernels of different files.
+        if full.iter().any(|name| *name != full[0]) {
+            (namesakes.iter_mut().zip(full)).for_each(|(export, name)| export.name = name);
         }
-    }
-    for (export, _) in exports.iter_mut().zip(overloaded).filter(|(_, is)| *is) {
-        export.name = name(&export.entry_point, with_parameters);
     }
     if late {
         let warning = "some names stay mangled, because demangling took too long";
@@ -72,16 +75,25 @@ pub fn display_name(symbol: &str) -> String {
 fn readable(entry_point: &str, demangle: impl FnOnce(&str) -> Option<String>) -> String {
     let unprefixed = without_static_prefix(entry_point);
     let symbol = unprefixed.unwrap_or(entry_point);
+    // For CUDA and HIP, SYCL's compiler adds a second entry point with this suffix.
+    let offset = symbol
+        .strip_suffix(WITH_OFFSET)
+        .filter(|symbol| symbol.starts_with("_ZTS"));
+    let (symbol, suffix) = offset.map_or((symbol, ""), |symbol| (symbol, WITH_OFFSET));
     // Both libraries also take symbols without a prefix, and would turn `f` into `float`.
     let is_mangled = symbol.starts_with("_Z") || symbol.starts_with("_R");
     match (is_mangled && symbol.len() <= MAX_SYMBOL).then(|| demangle(symbol)) {
-        Some(Some(name)) => without_numba_tags(without_internal_namespace(&name)),
+        Some(Some(name)) => {
+            // SYCL names a kernel by the symbol that holds a type's name.
+            let name = name.strip_prefix("typeinfo name for ").unwrap_or(&name);
+            without_numba_tags(without_internal_namespace(name)) + suffix
+        }
         _ => unprefixed.unwrap_or_default().into(),
     }
 }
 
 /// Separable compilation turns a private symbol into `__nv_static_<length>_<file's id>_<symbol>`.
-fn without_static_prefix(symbol: &str) -> Option<&str> {
+pub(super) fn without_static_prefix(symbol: &str) -> Option<&str> {
     let (length, rest) = symbol.strip_prefix("__nv_static_")?.split_once('_')?;
     rest.get(length.parse().ok()?..)?.strip_prefix('_')
 }

@@ -17,7 +17,11 @@ pub(super) fn is_plain(symbol: &str) -> bool {
         depth: 0,
         ambiguous: 0,
     };
-    reader.eat("_Z") && reader.function().is_some() && reader.rest.is_empty()
+    let whole = match reader.eat("_ZTS") {
+        true => reader.nested(Reader::kind),
+        false => reader.expect("_Z").and_then(|()| reader.function()),
+    };
+    whole.is_some() && reader.rest.is_empty()
 }
 
 /// Each method passes over one production, or gives `None` if the symbol is not plain.

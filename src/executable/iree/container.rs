@@ -117,7 +117,7 @@ fn is_executable(head: &[u8]) -> bool {
         Kind::Module => !head.starts_with(b"PK\x03\x04"),
         // The other signatures are short enough to occur in weights.
         Kind::Opaque(_) => head.starts_with(b"\x7fELF"),
-        Kind::Spirv | Kind::Fatbin | Kind::Text | Kind::Unknown => false,
+        Kind::Spirv | Kind::Fatbin | Kind::Archive | Kind::Text | Kind::Unknown => false,
     }
 }
 

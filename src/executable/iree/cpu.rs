@@ -6,6 +6,7 @@
 use super::image::Image;
 use crate::executable::budget::Budget;
 use crate::executable::export::Interface;
+use crate::executable::kind::NO_CUDA;
 use crate::executable::{Executable, Export, Format, Location, ParseError, SourceFile, Stage};
 
 const QUERY_FUNCTION: &[u8] = b"iree_hal_executable_library_query\0";
@@ -125,9 +126,9 @@ impl Reader<'_, '_> {
     fn find_library(&self) -> Result<Library, ParseError> {
         let mut names = self.image.symbol_names.windows(QUERY_FUNCTION.len());
         if !names.any(|name| name == QUERY_FUNCTION) {
-            return Err(ParseError::new(
-                "it is not IREE's: it has no symbol iree_hal_executable_library_query",
-            ));
+            return Err(ParseError::new(format!(
+                "{NO_CUDA}, and it is not IREE's: it has no symbol iree_hal_executable_library_query"
+            )));
         }
         let candidates = self
             .image

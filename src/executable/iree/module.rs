@@ -1,16 +1,18 @@
 //! A file's executables, each of which is read or fails by itself.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
 use std::io::{Cursor, Read, Seek};
 use std::path::Path;
 
 use super::container::{self, Segment};
-use crate::executable::budget::{Budget, MAX_SIZE, check_size};
+use crate::executable::budget::{Budget, check_limit};
 use crate::executable::kind::{HEAD, Kind};
 use crate::executable::{Executable, ParseError};
 
-/// The executables in one file: an IREE module (`.vmfb`), or a bare executable of any format.
+/// The executables in one file: an IREE module (`.vmfb`), a bare executable of any format, or a
+/// library with CUDA code.
 ///
 /// ```no_run
 /// use kernelscope::executable::Module;
@@ -40,7 +42,7 @@ impl Module {
         match Kind::of(&head) {
             Kind::Unknown => {}
             Kind::Module if file.rewind().is_ok() => return Self::read_container(file),
-            _ => check_size(file.metadata()?.len())?,
+            kind => check_limit(file.metadata()?.len(), kind.max_size())?,
         }
         Self::from_reader(head.chain(file))
     }
@@ -49,14 +51,16 @@ impl Module {
     ///
     /// # Errors
     ///
-    /// As for [`open`](Self::open), or the stream is longer than 1 GiB, weights included.
+    /// As for [`open`](Self::open), or the stream is longer than 1 GiB, weights included. A
+    /// library may have 8 GiB.
     pub fn from_reader(mut reader: impl Read) -> Result<Self, ParseError> {
         let mut bytes = read_head(&mut reader)?;
-        if Kind::of(&bytes) != Kind::Unknown {
-            reader.take(MAX_SIZE).read_to_end(&mut bytes)?;
+        let kind = Kind::of(&bytes);
+        if kind != Kind::Unknown {
+            reader.take(kind.max_size()).read_to_end(&mut bytes)?;
         }
-        check_size(bytes.len() as u64)?;
-        Self::parse(&bytes)
+        check_limit(bytes.len() as u64, kind.max_size())?;
+        Self::read(bytes.into())
     }
 
     /// Reads the executables in a file's bytes, and copies nothing else.
@@ -66,16 +70,20 @@ impl Module {
     /// The format is unknown, or the module's own tables are damaged. A fault in one executable
     /// is that [`Entry`]'s error.
     pub fn parse(bytes: &[u8]) -> Result<Self, ParseError> {
-        let kind = Kind::of(bytes);
-        match (kind, kind.refusal(bytes)) {
-            (Kind::Module, _) => Self::read_container(Cursor::new(bytes)),
+        Self::read(bytes.into())
+    }
+
+    fn read(bytes: Cow<'_, [u8]>) -> Result<Self, ParseError> {
+        let kind = Kind::of(&bytes);
+        match (kind, kind.refusal(&bytes)) {
+            (Kind::Module, _) => Self::read_container(Cursor::new(&*bytes)),
             (Kind::Unknown, Some(error)) => Err(error),
             _ => {
-                check_size(bytes.len() as u64)?;
+                check_limit(bytes.len() as u64, kind.max_size())?;
                 let entry = Entry {
                     name: None,
-                    executable: Executable::parse(bytes),
-                    bytes: bytes.to_vec(),
+                    executable: Executable::parse(&bytes),
+                    bytes: bytes.into_owned(),
                 };
                 Ok(Self {
                     entries: vec![entry],

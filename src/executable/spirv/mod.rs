@@ -9,6 +9,7 @@ use std::collections::{HashMap, HashSet};
 use super::budget::Budget;
 use super::data::index_by_path;
 use super::definitions::Definitions;
+use super::demangle::display_names;
 use super::export::{Evidence, Placement};
 use super::{Executable, Export, Format, Location, ParseError, SourceFile};
 use debug::{DebugInfo, Place};
@@ -50,7 +51,9 @@ fn read(bytes: &[u8], budget: &mut Budget) -> Result<Executable, ParseError> {
         let located = locator.locate(export, info.entry_points[index].0, budget);
         located.map_err(|e| e.at(format_args!("exports[{index}]")))?;
     }
-    Ok(Executable::new(Format::Spirv, exports, sources))
+    let mut executable = Executable::new(Format::Spirv, exports, sources);
+    display_names(&mut executable, budget);
+    Ok(executable)
 }
 
 /// Slang, and others on request, rename an entry point to `main`. Its function keeps the old name.
