@@ -1,13 +1,14 @@
 //! The application's errors stay its own.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
 
 use kernelscope::Loss;
 use kernelscope::device::cuda::CudaTimer;
 use kernelscope::device::cuda::cudarc::driver::sys::CUresult;
 use kernelscope::device::cuda::cudarc::driver::{DriverError, result};
 
-use crate::rig::{Rig, pause, with_stand_in};
+use crate::rig::{Rig, fault, pause, with_stand_in};
 
 #[test]
 fn an_error_comes_back_unchanged_and_a_panic_passes_through() {
@@ -75,6 +76,40 @@ fn a_fault_on_the_device_loses_pending_launches_and_warns_once() {
     });
     assert_eq!(run.stderr.matches("CUDA_ERROR_ILLEGAL_ADDRESS").count(), 1);
     assert_eq!(run.capture.gpu_zones().count(), 2);
+}
+
+/// Launches three long kernels, lets `end` meet their fault, and expects that it is named.
+#[track_caller]
+fn assert_fault_is_reported(only_next_wait: bool, end: fn(CudaTimer)) {
+    let run = with_stand_in().without_server().run(|| {
+        let rig = Rig::new();
+        let timer = rig.timer();
+        let spin = || rig.kernels.spin(&rig.stream, Duration::from_secs(3600));
+        for _ in 0..3 {
+            timer.launch(rig.profiler.kernel("spin"), spin).unwrap();
+        }
+        fault(only_next_wait);
+        end(timer);
+        assert_eq!(rig.expect(0, 3).lost_to(Loss::DeviceError), 3);
+        // Its buffers would wait for the kernels.
+        std::mem::forget(rig);
+    });
+    assert_eq!(run.stderr.matches("CUDA_ERROR_ILLEGAL_ADDRESS").count(), 1);
+}
+
+#[test]
+fn a_fault_after_the_last_launch_is_found_by_polling() {
+    assert_fault_is_reported(false, |timer| timer.collect());
+}
+
+#[test]
+fn a_fault_after_the_last_launch_is_found_as_the_timer_drops() {
+    assert_fault_is_reported(false, drop);
+}
+
+#[test]
+fn an_error_that_only_the_wait_returns_is_reported() {
+    assert_fault_is_reported(true, |timer| timer.finish());
 }
 
 #[test]

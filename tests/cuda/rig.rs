@@ -86,3 +86,10 @@ pub fn pause(paused: bool) {
             .unwrap()(paused)
     }
 }
+
+/// Makes a kernel that was launched earlier fault now. With `only_next_wait`, no other call sees it.
+pub fn fault(only_next_wait: bool) {
+    // SAFETY: this is the function's signature.
+    let fault = unsafe { STAND_IN.get::<extern "C" fn(bool)>(b"standInFault") };
+    fault.unwrap()(only_next_wait);
+}

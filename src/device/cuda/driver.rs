@@ -180,8 +180,18 @@ impl Bound<'_> {
             }
         };
         match elapsed {
-            Err(DriverError(CUresult::CUDA_ERROR_NOT_READY)) => Ok(None),
+            // That call need not report a kernel's fault, after which the event never happens.
+            Err(DriverError(CUresult::CUDA_ERROR_NOT_READY)) => self.check(to).map(|()| None),
             other => other.map(Some),
+        }
+    }
+
+    /// Gives the error, if any, of the work before `event`. Never waits.
+    fn check(&self, event: CudaEvent) -> Result<(), DriverError> {
+        // SAFETY: the event is alive.
+        match unsafe { sys::cuEventQuery(event.0) } {
+            CUresult::CUDA_ERROR_NOT_READY => Ok(()),
+            other => other.result(),
         }
     }
 }

@@ -9,7 +9,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::DriverError;
@@ -42,7 +42,8 @@ pub(super) struct Stream {
     timeline: Timeline,
     events: Mutex<Events>,
     profiler: Profiler,
-    warned: AtomicBool,
+    /// The last error that the user was warned of, or 0.
+    warned: AtomicU32,
 }
 
 /// Every event of a stream, apart from those in the hands of a launch.
@@ -116,7 +117,7 @@ impl Stream {
             timeline,
             events: Mutex::new(events),
             profiler,
-            warned: AtomicBool::new(false),
+            warned: AtomicU32::new(0),
         }
     }
 
@@ -168,8 +169,9 @@ impl Stream {
 
     /// Hands on up to `most` finished entries, oldest first, without waiting.
     pub fn poll(&self, most: usize) {
-        let Ok(driver) = self.target.bind().map_err(|error| self.failed(error)) else {
-            return;
+        let driver = match self.target.bind() {
+            Ok(driver) => driver,
+            Err(error) => return self.lose_before(usize::MAX, error),
         };
         let mut events = self.events.lock();
         let mut count = 0;
@@ -199,11 +201,24 @@ impl Stream {
         while let Some(event) = self.oldest_before(goal) {
             let waited = self.target.bind().and_then(|driver| driver.wait(event));
             self.poll(usize::MAX);
-            if waited.is_err() {
-                break;
+            if let Err(error) = waited {
+                self.lose_before(goal, error);
             }
         }
         self.timeline.flush();
+    }
+
+    /// Gives up the oldest entries because of `error`, until `goal` have been collected.
+    #[cold]
+    fn lose_before(&self, goal: usize, error: DriverError) {
+        let loss = self.failed(error);
+        let mut events = self.events.lock();
+        while events.collected < goal
+            && let Some(entry) = events.in_flight.pop_front()
+        {
+            events.settle(entry, Err(loss), &self.timeline);
+            events.collected += 1;
+        }
     }
 
     /// The last event of the oldest entry, until `goal` entries have been collected.
@@ -218,7 +233,7 @@ impl Stream {
 
     #[cold]
     fn failed(&self, DriverError(code): DriverError) -> Loss {
-        if !self.warned.swap(true, Ordering::Relaxed) {
+        if self.warned.swap(code as u32, Ordering::Relaxed) != code as u32 {
             let name = &self.name;
             let message = format!("launches on {name} lose their times: the driver said {code:?}");
             self.profiler.warn(message);

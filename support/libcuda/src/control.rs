@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use crate::state::driver;
+use crate::state::{ILLEGAL_ADDRESS, driver};
 
 /// How often a function was called. `waits` counts all those that may wait, and `all` every one.
 #[unsafe(no_mangle)]
@@ -18,6 +18,15 @@ unsafe extern "C" fn standInCalls(name: *const c_char) -> u64 {
 #[unsafe(no_mangle)]
 extern "C" fn standInPause(paused: bool) {
     driver().paused = paused;
+}
+
+/// Makes a kernel that was launched earlier fault now. With `only_next_wait`, no other call sees it.
+#[unsafe(no_mangle)]
+extern "C" fn standInFault(only_next_wait: bool) {
+    match only_next_wait {
+        true => driver().next_wait_error = Some(ILLEGAL_ADDRESS),
+        false => driver().sticky = Some(ILLEGAL_ADDRESS),
+    }
 }
 
 /// Makes the next event that is recorded happen that much later, or seem to have happened earlier.

@@ -123,6 +123,8 @@ pub struct Driver {
     pub paused: bool,
     /// How far the time of the next event to be recorded is off, in nanoseconds.
     pub next_event_error: i64,
+    /// What the next wait for an event returns at once, though no other call fails.
+    pub next_wait_error: Option<Code>,
     pub calls: HashMap<&'static str, u64>,
     pub streams: HashMap<usize, Stream>,
     /// The legacy and per-thread streams, by context and thread. The legacy one has thread 0.

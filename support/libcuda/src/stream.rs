@@ -198,6 +198,7 @@ extern "C" fn cuEventQuery(event: usize) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn cuEventSynchronize(event: usize) -> Code {
     wait("cuEventSynchronize", |driver| {
+        driver.next_wait_error.take().map_or(Ok(()), Err)?;
         Ok(driver.event_time(event)?.unwrap_or(0))
     })
 }
@@ -205,6 +206,8 @@ extern "C" fn cuEventSynchronize(event: usize) -> Code {
 #[unsafe(no_mangle)]
 extern "C" fn cuEventElapsedTime(milliseconds: Out<f32>, start: usize, end: usize) -> Code {
     call("cuEventElapsedTime", |driver| {
+        // NVIDIA does not promise that this call reports the error of pending work.
+        require(driver.sticky.is_none(), NOT_READY)?;
         let from = driver.event_time(start)?.ok_or(INVALID_HANDLE)?;
         let to = driver.event_time(end)?.ok_or(INVALID_HANDLE)?;
         let (start, end) = (&driver.events[&start], &driver.events[&end]);
