@@ -3,7 +3,6 @@
 #![cfg_attr(not(feature = "measure"), allow(unused_variables))]
 
 use std::fmt;
-#[cfg(feature = "measure")]
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -311,6 +310,14 @@ impl Profiler {
     /// [`statistics`](Self::statistics), but no file or sink. A forked child finishes its own counts.
     pub fn finish(&self) -> Report {
         live!(self.engine().finish())
+    }
+
+    /// Has [`finish`](Self::finish) first call `finish` with `timer`, unless that has been dropped.
+    ///
+    /// This is for a timer whose last times need a step that the program would not take. The call is
+    /// not made when the process exits, since a driver may be gone by then.
+    pub fn before_finish<T: Send + Sync + 'static>(&self, timer: &Arc<T>, finish: fn(&T)) {
+        live!(self.recorder().run().last_calls.add(timer, finish))
     }
 
     /// A guard that calls [`finish`](Self::finish) when it drops.

@@ -4,9 +4,10 @@
 //! brings `v31`. The modules have the same contents. Start at their `Timer`.
 //!
 //! A timer hands out encoders and passes that stand in for wgpu's own. They write a timestamp
-//! before and after each dispatch, and end the encoder by copying those to a buffer. A launch is
-//! counted when it is submitted. Its times are read when the program next polls the device, as it
-//! does anyway to get its results, so the timer never waits.
+//! between one dispatch and the next, and end the encoder by copying those to a buffer. On Apple's
+//! GPUs that copy is submitted only once the work is done. A launch is counted when it is submitted.
+//! Its times are read when the program polls the device, as it does anyway to get its results, so
+//! the timer waits only at the end.
 //!
 //! Without kernelscope's `measure` or `profile` feature, every call goes straight to wgpu.
 
@@ -16,6 +17,8 @@
     reason = "one source serves each version of wgpu"
 )]
 
+#[cfg(any(feature = "wgpu-30", feature = "wgpu-31"))]
+mod forward;
 mod shader;
 
 pub use shader::{load, load_with_overrides};

@@ -1,24 +1,30 @@
 //! A compute pass, and the ways in which a device can time it.
+//!
+//! On Vulkan, wgpu resets a query just before each timestamp inside a pass, and so within the
+//! launch that the timestamp ends. The two timestamps of the pass itself are reset before it
+//! begins. So they serve for the start of its first launch and the end of its last.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use kernelscope::device::RecordedZone;
-use kernelscope::{Loss, Zone};
+use kernelscope::{Kernel, Loss, Zone};
 use parking_lot::Mutex;
 
-use super::queries::Pair;
 use super::recording::Recording;
 use super::wgpu::{self, Features};
+use crate::forward::forward;
 
-/// A `wgpu::ComputePass` whose [`dispatch`](Self::dispatch) is timed. It has all of wgpu's methods
-/// too, and `dispatch_workgroups` among them is not timed.
+/// A `wgpu::ComputePass` in which each [`dispatch`](Self::dispatch) is timed.
 ///
-/// A device that has no timestamps inside passes times the whole pass. With one dispatch, the pass
-/// counts as that kernel. Otherwise it is one launch of `<its label> (pass)`.
+/// It has all of wgpu's methods too, and can be lent as a `&mut wgpu::ComputePass`. Work that
+/// comes either way names no kernel, and is timed as `<the pass's label> (unnamed work)`.
+///
+/// A device that has no timestamps inside passes times the whole pass. With more than one launch
+/// in it, the pass is one launch of `<its label> (pass)`.
 #[derive(Debug)]
 pub struct ComputePass<'encoder> {
-    pass: wgpu::ComputePass<'encoder>,
+    /// Only `forget_lifetime` takes it out.
+    pass: Option<wgpu::ComputePass<'encoder>>,
     timing: Option<Timing>,
 }
 
@@ -26,68 +32,95 @@ pub struct ComputePass<'encoder> {
 struct Timing {
     recording: Arc<Mutex<Recording>>,
     plan: Plan,
-}
-
-/// What a dispatch in the pass has to do.
-#[derive(Debug)]
-enum Plan {
-    /// Write its own timestamps.
-    Time,
-    /// Count as lost.
-    Lose(Loss),
-    /// Help to name the pass, which has the timestamps.
-    Name(Box<Unnamed>),
-}
-
-#[derive(Debug)]
-struct Unnamed {
-    pair: u32,
+    /// The first of the two queries that the pass itself writes.
+    queries: Option<u32>,
     label: String,
-    dispatches: usize,
-    /// The dispatch, while there is only one.
-    only: Option<RecordedZone>,
+    /// The kernel of the work that names none, once there has been some.
+    unnamed: Option<Kernel>,
+    /// Whether the last launch is that of a helper to which the pass was lent.
+    is_lent: bool,
+}
+
+/// What becomes of the next launch in the pass.
+#[derive(Clone, Copy, Debug)]
+enum Plan {
+    /// It is timed by itself.
+    Each,
+    /// It takes the timestamps of the pass, which start at this query.
+    First(u32),
+    /// It shares those timestamps with the first, so they become the launch `<label> (pass)`.
+    Second(u32),
+    /// It is part of a launch that covers the whole pass.
+    Covered,
+    Lose(Loss),
 }
 
 impl<'encoder> ComputePass<'encoder> {
     /// With a `zone`, the pass is timed as that launch on every device.
     pub(super) fn begin(
         encoder: &'encoder mut wgpu::CommandEncoder,
-        shared: Option<&Arc<Mutex<Recording>>>,
+        recording: Option<&Arc<Mutex<Recording>>>,
         descriptor: &wgpu::ComputePassDescriptor<'_>,
         zone: Option<Zone<'_>>,
     ) -> Self {
-        let Some(shared) = shared else {
-            let pass = encoder.begin_compute_pass(descriptor);
+        let Some(recording) = recording else {
+            let pass = Some(encoder.begin_compute_pass(descriptor));
             return Self { pass, timing: None };
         };
-        let mut recording = shared.lock();
-        let (plan, pair) = plan(&mut recording, descriptor, zone);
-        let mut descriptor = descriptor.clone();
-        if let Some(pair) = pair {
-            descriptor.timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
-                query_set: pair.set,
-                beginning_of_pass_write_index: Some(pair.start),
-                end_of_pass_write_index: Some(pair.start + 1),
+        let mut locked = recording.lock();
+        let can_time_each = (locked.shared).has_timestamps(Features::TIMESTAMP_QUERY_INSIDE_PASSES);
+        // A pass has room for one pair of timestamps, and the program's own come first.
+        let has_room = locked.shared.has_timestamps(Features::empty())
+            && descriptor.timestamp_writes.is_none();
+        let queries = match has_room && !zone.is_some_and(|zone| locked.is_filtered(zone)) {
+            true => locked.begin_pass(),
+            false => Err(Loss::NoTimestamps),
+        };
+        let mut ours = descriptor.clone();
+        if let Ok(queries) = &queries {
+            ours.timestamp_writes = Some(wgpu::ComputePassTimestampWrites {
+                query_set: queries.set,
+                beginning_of_pass_write_index: Some(queries.index),
+                end_of_pass_write_index: Some(queries.index + 1),
             });
         }
-        Self {
-            pass: encoder.begin_compute_pass(&descriptor),
-            timing: plan.map(|plan| Timing {
-                recording: shared.clone(),
-                plan,
-            }),
-        }
+        let pass = Some(encoder.begin_compute_pass(&ours));
+        let queries = queries.map(|queries| queries.number);
+        let plan = match (zone, queries) {
+            (Some(zone), Ok(_)) => {
+                locked.begin(zone, |_, _| {});
+                Plan::Covered
+            }
+            (Some(zone), Err(cause)) => {
+                locked.lose(zone, cause);
+                Plan::Covered
+            }
+            (None, _) if can_time_each => Plan::Each,
+            (None, Ok(start)) => Plan::First(start),
+            (None, Err(cause)) => Plan::Lose(cause),
+        };
+        let timing = Some(Timing {
+            recording: recording.clone(),
+            plan,
+            queries: queries.ok(),
+            label: descriptor.label.unwrap_or("compute").into(),
+            unnamed: None,
+            is_lent: false,
+        });
+        Self { pass, timing }
     }
 
-    /// Dispatches these workgroups, as one launch of a [`Kernel`](kernelscope::Kernel) or [`Zone`].
+    /// Dispatches these workgroups, as one launch of a [`Kernel`] or [`Zone`].
     #[inline]
     pub fn dispatch<'a>(&mut self, zone: impl Into<Zone<'a>>, [x, y, z]: [u32; 3]) {
-        self.time(zone.into().workgroups([x, y, z]), |pass| {
-            pass.dispatch_workgroups(x, y, z);
-        });
+        self.launch(|_| zone.into().workgroups([x, y, z]))
+            .dispatch_workgroups(x, y, z);
     }
 
     /// Like [`dispatch`](Self::dispatch), with the workgroup count read from a buffer.
+    ///
+    /// The time includes the small dispatch with which wgpu checks that count, unless the instance
+    /// lacks `InstanceFlags::VALIDATION_INDIRECT_CALL`.
     #[inline]
     pub fn dispatch_indirect<'a>(
         &mut self,
@@ -95,85 +128,133 @@ impl<'encoder> ComputePass<'encoder> {
         buffer: &wgpu::Buffer,
         offset: wgpu::BufferAddress,
     ) {
-        self.time(zone.into(), |pass| {
-            pass.dispatch_workgroups_indirect(buffer, offset);
-        });
+        self.launch(|_| zone.into())
+            .dispatch_workgroups_indirect(buffer, offset);
+    }
+
+    /// wgpu's own `dispatch_workgroups`, as one launch of `<label> (unnamed work)`.
+    #[inline]
+    pub fn dispatch_workgroups(&mut self, x: u32, y: u32, z: u32) {
+        self.launch(|timing| timing.unnamed().workgroups([x, y, z]))
+            .dispatch_workgroups(x, y, z);
+    }
+
+    /// wgpu's own `dispatch_workgroups_indirect`, as one launch of `<label> (unnamed work)`.
+    #[inline]
+    pub fn dispatch_workgroups_indirect(&mut self, buffer: &wgpu::Buffer, offset: u64) {
+        self.launch(Timing::unnamed)
+            .dispatch_workgroups_indirect(buffer, offset);
+    }
+
+    /// wgpu's own `set_bind_group`, which is not timed.
+    #[inline]
+    pub fn set_bind_group<'a, B>(&mut self, index: u32, group: B, offsets: &[wgpu::DynamicOffset])
+    where
+        Option<&'a wgpu::BindGroup>: From<B>,
+    {
+        self.untimed().set_bind_group(index, group, offsets);
+    }
+
+    /// wgpu's own `transition_resources`. Like wgpu's other barriers, these count in the next launch.
+    pub fn transition_resources<'a>(
+        &mut self,
+        buffers: impl Iterator<Item = wgpu::BufferTransition<&'a wgpu::Buffer>>,
+        textures: impl Iterator<Item = wgpu::TextureTransition<&'a wgpu::TextureView>>,
+    ) {
+        let pass = self.pass.as_mut().expect(PRESENT);
+        if let Some(
+            timing @ Timing {
+                plan: Plan::Each,
+                is_lent: false,
+                ..
+            },
+        ) = &self.timing
+        {
+            let write = |set: &_, index| pass.write_timestamp(set, index);
+            timing.recording.lock().end(write);
+        }
+        pass.transition_resources(buffers, textures);
+    }
+
+    forward! {
+        fn set_pipeline(pipeline: &wgpu::ComputePipeline);
+        fn set_immediates(offset: u32, data: &[u8]);
+        fn insert_debug_marker(label: &str);
+        fn push_debug_group(label: &str);
+        fn pop_debug_group();
+        fn write_timestamp(set: &wgpu::QuerySet, index: u32);
+        fn begin_pipeline_statistics_query(set: &wgpu::QuerySet, index: u32);
+        fn end_pipeline_statistics_query();
     }
 
     /// As in wgpu, lets the pass be stored beside its encoder. Drop it before finishing that.
-    pub fn forget_lifetime(self) -> ComputePass<'static> {
+    pub fn forget_lifetime(mut self) -> ComputePass<'static> {
         ComputePass {
-            pass: self.pass.forget_lifetime(),
-            timing: self.timing,
+            pass: self.pass.take().map(wgpu::ComputePass::forget_lifetime),
+            timing: self.timing.take(),
         }
     }
 
+    /// wgpu's pass, for a command that gives the device no work.
     #[inline]
-    fn time(&mut self, zone: Zone<'_>, dispatch: impl FnOnce(&mut wgpu::ComputePass<'_>)) {
-        let Some(Timing { recording, plan }) = &mut self.timing else {
-            return dispatch(&mut self.pass);
-        };
-        match plan {
-            Plan::Time => {
-                if let Some(pair) = recording.lock().time(zone) {
-                    self.pass.write_timestamp(pair.set, pair.start);
-                    dispatch(&mut self.pass);
-                    return self.pass.write_timestamp(pair.set, pair.start + 1);
-                }
-            }
-            Plan::Lose(cause) => recording.lock().add(zone, Err(*cause)),
-            Plan::Name(pass) => {
-                pass.dispatches += 1;
-                pass.only = (pass.dispatches == 1).then(|| RecordedZone::new(zone));
-            }
+    fn untimed(&mut self) -> &mut wgpu::ComputePass<'encoder> {
+        self.pass.as_mut().expect(PRESENT)
+    }
+
+    /// Starts a launch, and gives wgpu's pass for its work.
+    #[inline]
+    fn launch<'a>(
+        &mut self,
+        zone: impl FnOnce(&mut Timing) -> Zone<'a>,
+    ) -> &mut wgpu::ComputePass<'encoder> {
+        let pass = self.pass.as_mut().expect(PRESENT);
+        if let Some(timing) = &mut self.timing
+            && !matches!(timing.plan, Plan::Covered)
+        {
+            let zone = zone(timing);
+            timing.launch(zone, pass);
         }
-        dispatch(&mut self.pass);
+        pass
     }
 }
 
-/// What is left for the dispatches to do, and the queries for the pass itself to write.
-fn plan<'r>(
-    recording: &'r mut Recording,
-    descriptor: &wgpu::ComputePassDescriptor<'_>,
-    zone: Option<Zone<'_>>,
-) -> (Option<Plan>, Option<Pair<'r>>) {
-    let features = recording.context.features;
-    // A pass has room for one pair of timestamps, and the program's own come first.
-    let can_time_pass =
-        features.contains(Features::TIMESTAMP_QUERY) && descriptor.timestamp_writes.is_none();
-    let inside = Features::TIMESTAMP_QUERY | Features::TIMESTAMP_QUERY_INSIDE_PASSES;
-    match zone {
-        Some(zone) if can_time_pass => (None, recording.time(zone)),
-        Some(zone) => {
-            recording.add(zone, Err(Loss::NoTimestamps));
-            (None, None)
-        }
-        None if features.contains(inside) => (Some(Plan::Time), None),
-        None if !can_time_pass => (Some(Plan::Lose(Loss::NoTimestamps)), None),
-        None => match recording.reserve() {
-            Ok(pair) => {
-                let pass = Unnamed {
-                    pair: pair.index,
-                    label: descriptor.label.unwrap_or("compute").into(),
-                    dispatches: 0,
-                    only: None,
-                };
-                (Some(Plan::Name(Box::new(pass))), Some(pair))
+const PRESENT: &str = "only a pass that is being dropped is empty";
+
+impl Timing {
+    fn launch(&mut self, zone: Zone<'_>, pass: &mut wgpu::ComputePass<'_>) {
+        let mut recording = self.recording.lock();
+        self.is_lent = false;
+        match self.plan {
+            Plan::Each => recording.begin(zone, |set, index| pass.write_timestamp(set, index)),
+            Plan::First(start) => {
+                recording.begin(zone, |_, _| {});
+                self.plan = Plan::Second(start);
             }
-            Err(cause) => (Some(Plan::Lose(cause)), None),
-        },
+            Plan::Second(start) => {
+                let name = format!("{} (pass)", self.label);
+                let whole = recording.shared.profiler.kernel(&name);
+                recording.replace(whole.zone(), start);
+                self.plan = Plan::Covered;
+            }
+            Plan::Covered => {}
+            Plan::Lose(cause) => recording.lose(zone, cause),
+        }
+    }
+
+    fn unnamed(&mut self) -> Zone<'static> {
+        let find = || self.recording.lock().shared.unnamed_work(&self.label);
+        self.unnamed.get_or_insert_with(find).zone()
     }
 }
 
-impl Drop for Timing {
+impl Drop for ComputePass<'_> {
     fn drop(&mut self) {
-        if let Plan::Name(pass) = &self.plan {
-            let mut recording = self.recording.lock();
-            let zone = pass.only.map(Zone::from).unwrap_or_else(|| {
-                let name = format!("{} (pass)", pass.label);
-                recording.context.profiler.kernel(&name).zone()
-            });
-            recording.add(zone, Ok(pass.pair));
+        if let (Some(timing), Some(pass)) = (&self.timing, &mut self.pass) {
+            let mut recording = timing.recording.lock();
+            match timing.queries {
+                Some(start) => recording.end_pass(start + 1),
+                None => recording.end_before_gap(|set, index| pass.write_timestamp(set, index)),
+            }
         }
     }
 }
@@ -182,12 +263,20 @@ impl<'encoder> Deref for ComputePass<'encoder> {
     type Target = wgpu::ComputePass<'encoder>;
 
     fn deref(&self) -> &Self::Target {
-        &self.pass
+        self.pass.as_ref().expect(PRESENT)
     }
 }
 
+/// The borrower may dispatch anything. All that it records, up to the next dispatch that the timer
+/// can see, is one launch.
 impl DerefMut for ComputePass<'_> {
     fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.pass
+        if self.timing.as_ref().is_some_and(|timing| !timing.is_lent) {
+            self.launch(Timing::unnamed);
+        }
+        if let Some(timing) = &mut self.timing {
+            timing.is_lent = true;
+        }
+        self.untimed()
     }
 }

@@ -45,6 +45,8 @@ pub struct Pool {
     /// The first query of each free block.
     free: BTreeSet<u32>,
     readbacks: Vec<Readback>,
+    /// What each query held when it was last read. Only a timer that resolves late keeps this.
+    last_seen: Vec<u64>,
 }
 
 impl Pool {
@@ -57,12 +59,13 @@ impl Pool {
             },
             free: BTreeSet::new(),
             readbacks: Vec::new(),
+            last_seen: Vec::new(),
         }
     }
 
     fn take_block(&mut self, device: &wgpu::Device) -> Result<u32, Loss> {
         if self.free.is_empty() && self.sets.len() < self.max_sets {
-            let Some(set) = try_to_create(device, || Set::new(device)) else {
+            let Some(set) = without_errors(device, || Set::new(device)) else {
                 self.max_sets = self.sets.len();
                 return Err(Loss::DeviceError);
             };
@@ -80,7 +83,7 @@ impl Pool {
             return Some(self.readbacks.remove(at));
         }
         let usage = BufferUsages::COPY_DST | BufferUsages::MAP_READ;
-        try_to_create(device, || Readback {
+        without_errors(device, || Readback {
             buffer: buffer(device, size, usage),
             last_seen: 0,
         })
@@ -101,20 +104,20 @@ impl Set {
     }
 }
 
-/// Two neighbouring queries, for a start and an end.
-pub struct Pair<'a> {
+/// One query, or two neighbours, that the borrower must write.
+pub struct Queries<'a> {
     pub set: &'a wgpu::QuerySet,
     /// The first one's index in the set.
-    pub start: u32,
-    /// How many pairs the lease gave before this one.
     pub index: u32,
+    /// How many queries the lease gave before these, which is their place in its readback.
+    pub number: u32,
 }
 
 /// One encoder's queries. They go back to the pool when this drops.
 #[derive(Debug)]
 pub struct Lease {
     pool: Arc<Mutex<Pool>>,
-    /// The queries in use. Only the last run may end inside a block.
+    /// The queries in use. Each run starts where a block does.
     runs: Vec<(Set, Range<u32>)>,
     count: u32,
 }
@@ -133,38 +136,36 @@ impl Lease {
         std::mem::replace(self, Self::new(self.pool.clone()))
     }
 
-    /// The caller must write both queries.
-    pub fn pair(&mut self, device: &wgpu::Device) -> Result<Pair<'_>, Loss> {
-        if self.count.is_multiple_of(BLOCK) {
+    /// Gives one query, or two that are neighbours.
+    pub fn take_queries(&mut self, count: u32, device: &wgpu::Device) -> Result<Queries<'_>, Loss> {
+        let end = self.runs.last().map(|(_, run)| run.end);
+        if end.is_none_or(|end| end + count > end.next_multiple_of(BLOCK)) {
             let mut pool = self.pool.lock();
             let first = pool.take_block(device)?;
-            let follows_on = self.runs.last().is_some_and(|(_, run)| run.end == first);
+            let follows_on = end.is_some_and(|end| end.next_multiple_of(BLOCK) == first);
             if !follows_on || first.is_multiple_of(SET) {
                 let set = pool.sets[(first / SET) as usize].clone();
                 self.runs.push((set, first..first));
             }
         }
         let (set, run) = self.runs.last_mut().expect("a block was just added");
-        let pair = Pair {
+        let queries = Queries {
             set: &set.queries,
-            start: run.end % SET,
-            index: self.count / 2,
+            index: run.end % SET,
+            number: self.count,
         };
-        run.end += 2;
-        self.count += 2;
-        Ok(pair)
+        run.end += count;
+        self.count += count;
+        Ok(queries)
     }
 
-    /// Records the commands that copy the pairs, in their order, to a buffer that can be mapped.
-    pub fn resolve(
-        &self,
-        device: &wgpu::Device,
-        encoder: &mut wgpu::CommandEncoder,
-    ) -> Option<Readback> {
-        if self.count == 0 {
-            return None;
-        }
-        let readback = self.pool.lock().take_readback(device, self.count)?;
+    /// A buffer with room for the timestamps, if there are any.
+    pub fn take_readback(&self, device: &wgpu::Device) -> Option<Readback> {
+        (self.count > 0).then(|| self.pool.lock().take_readback(device, self.count))?
+    }
+
+    /// Records the commands that copy the timestamps to `readback`, in the order of their numbers.
+    pub fn resolve(&self, readback: &Readback, encoder: &mut wgpu::CommandEncoder) {
         let mut offset = 0;
         for (set, run) in &self.runs {
             let (first, count) = (run.start % SET, run.end - run.start);
@@ -173,7 +174,17 @@ impl Lease {
             encoder.copy_buffer_to_buffer(&set.resolved, at, &readback.buffer, offset, size);
             offset += size;
         }
-        Some(readback)
+    }
+
+    /// Notes the timestamp that each query now holds, and says whether all are as last noted.
+    pub fn remember(&self, tick: impl Fn(u32) -> u64) -> bool {
+        let pool = &mut *self.pool.lock();
+        pool.last_seen.resize(pool.sets.len() * SET as usize, 0);
+        let queries = self.runs.iter().flat_map(|(_, run)| run.clone());
+        queries.zip(0..).fold(true, |is_same, (query, number)| {
+            let earlier = std::mem::replace(&mut pool.last_seen[query as usize], tick(number));
+            is_same && earlier == tick(number)
+        })
     }
 
     /// Ends the lease, and keeps its unmapped buffer for another.
@@ -207,8 +218,9 @@ fn buffer(device: &wgpu::Device, size: u64, usage: BufferUsages) -> wgpu::Buffer
     })
 }
 
-/// Keeps a failure from the program's own error handler, which by default panics.
-fn try_to_create<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> Option<T> {
+/// Gives `None` if `create` fails, and keeps that from the program's own error handler, which by
+/// default panics.
+pub fn without_errors<T>(device: &wgpu::Device, create: impl FnOnce() -> T) -> Option<T> {
     let filters = [
         ErrorFilter::OutOfMemory,
         ErrorFilter::Internal,

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use kernelscope::device::{DeviceApi, Timeline, TimelineBuilder};
@@ -11,8 +11,8 @@ use parking_lot::Mutex;
 
 use super::encoder::{CommandBuffer, CommandEncoder};
 use super::queries::Pool;
-use super::recording::{Context, Recording};
-use super::submission::Finished;
+use super::recording::{Recording, Shared};
+use super::submission::read_later;
 use super::wgpu::{self, Features};
 
 /// Times the compute work on a wgpu queue. Clones share everything, and any thread may use one.
@@ -21,9 +21,9 @@ use super::wgpu::{self, Features};
 /// [`create_command_encoder`](Self::create_command_encoder), and [`submit`](Self::submit) them
 /// here. The times reach the profiler in whichever `Device::poll` or submission finds the work done.
 ///
-/// At most 65,536 launches, or 16,384 on Metal, can be recorded and not yet read, and each encoder's
-/// share is rounded up to 16. Further ones run untimed, and count as
-/// [`Loss::Capacity`](kernelscope::Loss::Capacity).
+/// A launch takes one query, and its pass one more. At most 131,072 queries, or 32,768 on Metal, can
+/// be recorded and not yet read, and each encoder's share is rounded up to 32. Further launches
+/// run untimed, and count as [`Loss::Capacity`](kernelscope::Loss::Capacity).
 #[derive(Clone, Debug)]
 pub struct Timer {
     device: wgpu::Device,
@@ -33,16 +33,18 @@ pub struct Timer {
 
 #[derive(Debug)]
 struct State {
-    context: Arc<Context>,
+    shared: Arc<Shared>,
     encoders: AtomicU64,
-    /// How many command buffers have been submitted and not yet read.
-    unread: Arc<AtomicUsize>,
+    /// Each command buffer that has been submitted and not yet read holds a copy.
+    unread: Arc<()>,
 }
 
 impl Timer {
     /// The features to add to `required_features`: those that help, of the ones the adapter has.
     pub fn features(adapter: &wgpu::Adapter) -> Features {
-        let wanted = Features::TIMESTAMP_QUERY | Features::TIMESTAMP_QUERY_INSIDE_PASSES;
+        let wanted = Features::TIMESTAMP_QUERY
+            | Features::TIMESTAMP_QUERY_INSIDE_ENCODERS
+            | Features::TIMESTAMP_QUERY_INSIDE_PASSES;
         if ENABLED {
             adapter.features() & wanted
         } else {
@@ -74,18 +76,30 @@ impl Timer {
             let adapter = device.adapter_info();
             let driver = format!("{} {}", adapter.driver, adapter.driver_info);
             profiler.describe_device(&adapter.name, &driver);
-            let context = Context {
+            // Apple's GPUs, which need this, are known under any API by their lack of this feature.
+            let is_like_metal = adapter.backend == wgpu::Backend::Metal
+                || !features.contains(Features::TIMESTAMP_QUERY_INSIDE_PASSES);
+            // On the web, the browser resolves them.
+            let resolves_late = is_like_metal && cfg!(not(target_family = "wasm"));
+            let shared = Shared {
                 profiler: profiler.clone(),
                 timeline,
                 device: device.clone(),
                 features,
+                resolves_late,
                 pool: Arc::new(Mutex::new(Pool::new(adapter.backend))),
             };
-            Some(Arc::new(State {
-                context: Arc::new(context),
+            let state = Arc::new(State {
+                shared: Arc::new(shared),
                 encoders: AtomicU64::new(0),
                 unread: Arc::default(),
-            }))
+            });
+            #[cfg(not(target_family = "wasm"))]
+            if resolves_late {
+                // The program's own last wait only starts the resolving.
+                profiler.before_finish(&state, State::finish);
+            }
+            Some(state)
         };
         Self {
             device: device.clone(),
@@ -101,12 +115,10 @@ impl Timer {
     ) -> CommandEncoder {
         let recording = self.state.as_ref().map(|state| {
             let id = state.encoders.fetch_add(1, Ordering::Relaxed);
-            Arc::new(Mutex::new(Recording::new(&state.context, id)))
+            Recording::new(&state.shared, id)
         });
-        CommandEncoder {
-            encoder: self.device.create_command_encoder(descriptor),
-            recording,
-        }
+        let encoder = self.device.create_command_encoder(descriptor);
+        CommandEncoder::new(encoder, descriptor.label, recording)
     }
 
     /// Stands in for `Queue::submit`. The launches count from now, in whatever order they were recorded.
@@ -115,19 +127,16 @@ impl Timer {
         command_buffers: impl IntoIterator<Item: Into<CommandBuffer>>,
     ) -> super::SubmitOutput {
         let mut submitted = Vec::new();
-        let index = self.queue.submit(command_buffers.into_iter().map(|each| {
-            let CommandBuffer { buffer, launches } = each.into();
-            submitted.extend(launches.and_then(Finished::submit));
-            buffer
-        }));
-        if let Some(state) = &self.state {
-            for each in submitted {
-                // A lost device's buffers cannot be mapped, which is no error of the program's.
-                let _errors = self.device.push_error_scope(wgpu::ErrorFilter::Validation);
-                let unread = state.unread.clone();
-                unread.fetch_add(1, Ordering::Relaxed);
-                each.read_later(move || _ = unread.fetch_sub(1, Ordering::Release));
+        let buffers = command_buffers.into_iter().flat_map(|each| {
+            let CommandBuffer { buffers, launches } = each.into();
+            if let (Some(launches), Some(state)) = (launches, &self.state) {
+                submitted.extend(launches.submit(&state.unread));
             }
+            buffers.into_iter().flatten()
+        });
+        let index = self.queue.submit(buffers);
+        if let Some(state) = self.state.as_ref().filter(|_| !submitted.is_empty()) {
+            read_later(submitted, &state.shared, &self.queue);
         }
         index
     }
@@ -135,18 +144,36 @@ impl Timer {
     /// Waits for the timed work that has been submitted, and reads its times. Call it before the
     /// profiler finishes, unless the program has itself waited for its last results.
     pub fn finish(&self) {
-        let Some(state) = &self.state else {
-            return;
-        };
-        let has_unread = || state.unread.load(Ordering::Acquire) > 0;
+        if let Some(state) = &self.state {
+            state.finish();
+        }
+    }
+}
+
+impl State {
+    fn finish(&self) {
+        let wait = || self.shared.device.poll(wgpu::PollType::wait_indefinitely());
         // wgpu panics if the driver loses the device during a wait, which the program did not ask for.
-        let wait = AssertUnwindSafe(|| self.device.poll(wgpu::PollType::wait_indefinitely()));
-        if has_unread() && matches!(catch_unwind(wait), Ok(Ok(_))) {
-            // Another thread's poll may have taken the callbacks, and still be running them.
+        let wait = || matches!(catch_unwind(AssertUnwindSafe(wait)), Ok(Ok(_)));
+        let has_unread = || Arc::strong_count(&self.unread) > 1;
+        let is_unread_after_wait = || has_unread() && wait() && has_unread();
+        if is_unread_after_wait() {
+            // That wait may only have started the resolving. Or another thread's poll has taken the
+            // callbacks, and is still running them.
             let deadline = Instant::now() + Duration::from_secs(1);
-            while has_unread() && Instant::now() < deadline {
+            while is_unread_after_wait() && Instant::now() < deadline {
                 std::thread::sleep(Duration::from_millis(1));
             }
+        }
+    }
+}
+
+/// wgpu's queue waits for its work as it drops, which delivers the last times. But work that is
+/// to be resolved late holds the queue, so it would never drop.
+impl Drop for State {
+    fn drop(&mut self) {
+        if self.shared.resolves_late {
+            self.finish();
         }
     }
 }

@@ -3,11 +3,14 @@
 use kernelscope::{Loss, Options};
 use testkit::Scenario;
 
+use super::api::wgpu::Features;
 use super::api::{CommandBuffer, CommandEncoder, ComputePass, Timer, wgpu};
 use super::rig::{EVERY_FEATURE, Rig, assert_counts, capture, names};
 
-/// The launches that a timer has room for.
-const CAPACITY: usize = 65_536;
+/// The queries that a timer has.
+const CAPACITY: usize = 131_072;
+/// The features of Apple's GPUs, on which queries are resolved late.
+const APPLE: Features = Features::TIMESTAMP_QUERY;
 
 #[test]
 fn encoders_may_be_dropped_or_submitted_in_any_order() {
@@ -53,19 +56,20 @@ fn several_threads_may_record_submit_and_poll() {
 fn past_the_bound_work_runs_untimed_until_queries_come_back() {
     let run = Scenario::new().run(|| {
         let rig = Rig::plain();
-        // Each of these holds a block of 16, and together they leave room for 2,080 launches.
-        let held = Vec::from_iter((0..(CAPACITY - 2080) / 16).map(|_| rig.record(&rig.count, 1)));
-        rig.submit(&rig.count, 2100);
+        // Each of these holds a block of 32, and together they leave a set and a block.
+        let held = Vec::from_iter((0..(CAPACITY - 4128) / 32).map(|_| rig.record(&rig.count, 1)));
+        // The pass's own end is of no use here, since its last launch has no start.
+        rig.submit(&rig.count, 4146);
         rig.timer.finish();
-        rig.submit(&rig.count, 2080);
+        rig.submit(&rig.count, 4127);
         drop(held);
-        rig.submit(&rig.count, 2100);
-        assert_eq!(rig.counted(), 6280);
+        rig.submit(&rig.count, 4146);
+        assert_eq!(rig.counted(), 12_419);
         let report = rig.finish();
-        assert_counts(&report, 6260, 20);
+        assert_counts(&report, 12_399, 20);
         assert_eq!(report.lost_to(Loss::Capacity), 20);
     });
-    assert_eq!(run.capture.gpu_zones().count(), 6260);
+    assert_eq!(run.capture.gpu_zones().count(), 12_399);
 }
 
 #[test]
@@ -82,12 +86,23 @@ fn a_filtered_dispatch_runs_and_counts_as_filtered() {
 
 #[test]
 fn a_refused_submission_does_not_repeat_the_times_of_an_earlier_one() {
+    refuse_a_submission(EVERY_FEATURE);
+}
+
+#[test]
+fn nor_does_one_that_is_resolved_late() {
+    refuse_a_submission(APPLE);
+}
+
+#[track_caller]
+fn refuse_a_submission(features: Features) {
     let capture = capture(|| {
-        let rig = Rig::plain();
-        rig.submit(&rig.count, 2);
+        let rig = Rig::new(features, Options::new());
+        rig.timer
+            .submit([rig.record_passes(&rig.count, 2).finish()]);
         rig.timer.finish();
         let errors = rig.device.push_error_scope(wgpu::ErrorFilter::Validation);
-        let mut encoder = rig.record(&rig.churn, 2);
+        let mut encoder = rig.record_passes(&rig.churn, 2);
         encoder.pop_debug_group();
         rig.timer.submit([encoder.finish()]);
         assert!(pollster::block_on(errors.pop()).is_some());
@@ -110,10 +125,10 @@ fn a_lost_device_costs_its_launches_and_raises_no_error() {
         rig.device.poll(wgpu::PollType::Poll).unwrap();
         // The second of these needs a new query set and a new buffer.
         rig.submit(&rig.count, 5);
-        rig.submit(&rig.count, 2100);
+        rig.submit(&rig.count, 4200);
         let report = rig.finish();
-        assert_counts(&report, 2, 2108);
-        assert_eq!(report.lost_to(Loss::DeviceError), 2108, "{report}");
+        assert_counts(&report, 2, 4208);
+        assert_eq!(report.lost_to(Loss::DeviceError), 4208, "{report}");
     });
     assert_eq!(capture.gpu_zones().count(), 2);
 }
@@ -128,4 +143,44 @@ fn everything_may_be_dropped_while_work_is_in_flight() {
         assert_counts(&profiler.finish(), 50, 0);
     });
     assert_eq!(capture.gpu_zones().count(), 50);
+}
+
+#[test]
+fn late_times_arrive_however_the_program_ends() {
+    let capture = capture(|| {
+        let waits_itself = Rig::new(APPLE, Options::new());
+        (0..5).for_each(|_| waits_itself.submit(&waits_itself.count, 1));
+        assert_eq!(waits_itself.counted(), 5);
+        assert_counts(&waits_itself.profiler.finish(), 5, 0);
+
+        let drops_all = Rig::new(APPLE, Options::new());
+        let profiler = drops_all.profiler.clone();
+        let passes = drops_all.record_passes(&drops_all.churn, 20);
+        drops_all.timer.submit([passes.finish()]);
+        drop(drops_all);
+        assert_counts(&profiler.finish(), 20, 0);
+
+        let loses_device = Rig::new(APPLE, Options::new());
+        let commands = loses_device.record(&loses_device.count, 1).finish();
+        loses_device.device.destroy();
+        loses_device.timer.submit([commands]);
+        assert_eq!(loses_device.finish().lost_to(Loss::DeviceError), 1);
+    });
+    assert_eq!(capture.gpu_zones().count(), 25);
+}
+
+#[test]
+fn passes_of_any_length_share_out_blocks_that_are_not_neighbours() {
+    let capture = capture(|| {
+        let rig = Rig::plain();
+        let mut encoders = [rig.encoder(), rig.encoder()];
+        for turn in 0..120 {
+            let mut pass = encoders[turn % 2].begin_compute_pass(&Default::default());
+            (0..=turn % 3).for_each(|_| rig.count.dispatch(&mut pass));
+        }
+        rig.timer.submit(encoders.map(CommandEncoder::finish));
+        assert_counts(&rig.finish(), 240, 0);
+    });
+    // A query that was read from the wrong place would overlap others, on a further track.
+    assert_eq!(capture.gpu_tracks.len(), 1);
 }

@@ -11,6 +11,8 @@ mod v30 {
 
     mod every_launch_is_accounted_for;
     mod rig;
+    mod the_driver_sees_little;
+    mod unnamed_work_has_its_row;
     mod zones_are_true;
 }
 
@@ -21,5 +23,7 @@ mod v31 {
 
     mod every_launch_is_accounted_for;
     mod rig;
+    mod the_driver_sees_little;
+    mod unnamed_work_has_its_row;
     mod zones_are_true;
 }

@@ -21,7 +21,7 @@ pub struct Rig {
     cells: wgpu::Buffer,
 }
 
-pub struct Step(pub ComputePipeline, wgpu::BindGroup);
+pub struct Step(pub ComputePipeline, pub wgpu::BindGroup);
 
 impl Step {
     pub fn bind(&self, pass: &mut ComputePass<'_>) {
@@ -99,6 +99,15 @@ impl Rig {
         let mut pass = encoder.begin_compute_pass(&Default::default());
         (0..times).for_each(|_| step.dispatch(&mut pass));
         drop(pass);
+        encoder
+    }
+
+    /// An encoder with so many passes, in each of which the step is dispatched once.
+    pub fn record_passes(&self, step: &Step, passes: usize) -> CommandEncoder {
+        let mut encoder = self.encoder();
+        for _ in 0..passes {
+            step.dispatch(&mut encoder.begin_compute_pass(&Default::default()));
+        }
         encoder
     }
 

@@ -9,6 +9,7 @@ pub(super) mod counters;
 pub(super) mod gauge;
 pub(crate) mod host;
 pub(super) mod kernel_data;
+mod last_calls;
 pub(super) mod late;
 mod ledger;
 pub(super) mod listeners;

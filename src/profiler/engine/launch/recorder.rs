@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::counters::CounterSets;
 use super::gauge::{Gauge, Gauges};
+use super::last_calls::LastCalls;
 use super::ledger::{self, Count, Ledger, Ledgers};
 use super::listeners::{Listeners, SINKS, STATISTICS, TRACE};
 use super::place_filter::PlaceFilter;
@@ -53,6 +54,7 @@ pub(crate) struct Run {
     files: Mutex<Option<Files>>,
     pub(crate) writer: Mutex<Option<Writer>>,
     pub(crate) queues: Mutex<Vec<Weak<dyn Finish>>>,
+    pub(crate) last_calls: LastCalls,
     pub(crate) is_closed: AtomicBool,
     /// Held while the run is being closed, so that the process does not end in the middle.
     pub(crate) closing: parking_lot::ReentrantMutex<()>,
@@ -76,6 +78,7 @@ impl Run {
             files: Mutex::new(Some(files)),
             writer: Mutex::default(),
             queues: Mutex::default(),
+            last_calls: LastCalls::default(),
             is_closed: AtomicBool::new(false),
             closing: Default::default(),
             start_ns: clock::now_ns(),

@@ -154,6 +154,9 @@ impl Engine {
     }
 
     pub(crate) fn finish(&self) -> Report {
+        if let Some(run) = self.recorder.run.get() {
+            run.last_calls.make();
+        }
         self.close();
         self.report()
     }
