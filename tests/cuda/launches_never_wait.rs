@@ -236,3 +236,16 @@ fn a_filtered_kernel_runs_and_gets_no_event() {
     assert_eq!(run.capture.gpu_zones().count(), 2);
     assert!(run.capture.zones_of("hidden").is_empty());
 }
+
+#[test]
+fn the_profiler_collects_what_the_program_has_waited_for() {
+    with_stand_in().without_server().run(|| {
+        let rig = Rig::new();
+        let timer = rig.timer();
+        pause(true);
+        rig.increment(&timer, 5);
+        pause(false);
+        rig.stream.synchronize().unwrap();
+        rig.expect(5, 0);
+    });
+}

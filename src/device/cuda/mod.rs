@@ -97,10 +97,10 @@ impl CudaTimer {
 
     /// Hands on every launch that has finished, without waiting.
     ///
-    /// Launching does this too. Call it before a pause, so that the last kernels show at once.
+    /// Launching does this too, and so does [`Profiler::finish`]. Call it before a pause, so that the last kernels show at once.
     pub fn collect(&self) {
         if let Some(timer) = self.0.get() {
-            timer.streams().for_each(|stream| stream.poll(usize::MAX));
+            timer.collect();
         }
     }
 
@@ -162,7 +162,7 @@ impl CudaTimerBuilder {
     /// This cannot fail: if the driver does, launches still run and are counted as lost.
     pub fn build(self, profiler: &Profiler, stream: &Arc<CudaStream>) -> CudaTimer {
         CudaTimer(Live::new(|| {
-            Arc::new(Timer::new(self, profiler, Target::new(stream)))
+            Timer::new(self, profiler, Target::new(stream))
         }))
     }
 
@@ -178,7 +178,7 @@ impl CudaTimerBuilder {
         CudaTimer(Live::new(|| {
             // SAFETY: the caller says that the stream is valid, and that its context outlives the timer.
             let target = unsafe { Target::from_raw(stream) };
-            Arc::new(Timer::new(self, profiler, target))
+            Timer::new(self, profiler, target)
         }))
     }
 }
@@ -195,7 +195,7 @@ struct Timer {
 }
 
 impl Timer {
-    fn new(settings: CudaTimerBuilder, profiler: &Profiler, target: Target) -> Self {
+    fn new(settings: CudaTimerBuilder, profiler: &Profiler, target: Target) -> Arc<Self> {
         if profiler.counters().contains(&Counter::Invocations) {
             profiler.warn("CUDA launches have no `invocations` counter: only Vulkan offers it");
         }
@@ -218,14 +218,20 @@ impl Timer {
             Some(model) => format!("CUDA {device} stream {queue} ({model})"),
             None => format!("CUDA {device} stream {queue}"),
         });
-        Self {
+        let timer = Arc::new(Self {
             profiler: profiler.clone(),
             target: Arc::new(target),
             name,
             place: (device, queue),
             max_pending: settings.max_pending.unwrap_or(DEFAULT_MAX_PENDING),
             streams: RwLock::default(),
-        }
+        });
+        profiler.before_finish(&timer, Self::collect);
+        timer
+    }
+
+    fn collect(&self) {
+        self.streams().for_each(|stream| stream.poll(usize::MAX));
     }
 
     /// Visits the streams without holding the list's lock.
