@@ -11,6 +11,8 @@ fn main() {
         "-Wl,--exclude-libs,ALL",
         "-Wl,-Bsymbolic",
         "-Wl,--export-dynamic-symbol=vkNegotiateLoaderLayerInterfaceVersion",
+        "-Wl,--export-dynamic-symbol=InitializeInjection",
+        "-Wl,--export-dynamic-symbol=InitializeInjectionNvtx2",
         // The loader unloads layers with their instance, but threads and exit handlers remain.
         "-Wl,-z,nodelete",
     ] {

@@ -13,6 +13,23 @@ extern "system" fn vkNegotiateLoaderLayerInterfaceVersion(
     kernelscope_probe::vulkan::negotiate(negotiation).as_raw()
 }
 
+// SAFETY: NVIDIA's driver looks for this name, and nothing else in the file has it.
+#[cfg(target_os = "linux")]
+#[unsafe(no_mangle)]
+extern "C" fn InitializeInjection() -> std::ffi::c_int {
+    kernelscope_probe::cuda::initialise()
+}
+
+// SAFETY: NVTX looks for this name, and nothing else in the file has it.
+#[cfg(target_os = "linux")]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn InitializeInjectionNvtx2(
+    get_table: kernelscope_probe::cuda::nvtx::GetTable,
+) -> std::ffi::c_int {
+    // SAFETY: only NVTX calls this, with its own function.
+    unsafe { kernelscope_probe::cuda::nvtx::initialise(get_table) }
+}
+
 #[cfg(not(target_os = "linux"))]
 fn main() -> std::process::ExitCode {
     eprintln!("kernelscope's probe needs Linux");

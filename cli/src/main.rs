@@ -26,7 +26,7 @@ enum Command {
     Inspect(inspect::Args),
     /// Run one kernel of an IREE executable under the profiler
     Run(Box<run::Args>),
-    /// Time the compute dispatches of any Vulkan program, without changing it
+    /// Time the kernels of any CUDA or Vulkan program, without changing it
     Record(Box<record::Args>),
     /// Show statistics files or traces by kernel, shape, region, tag, step or position
     Report(report::Args),

@@ -11,6 +11,7 @@
 //!
 //! Marks and notes are symbolic links, which take no descriptor and no part of `ulimit -f`.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -35,6 +36,10 @@ pub struct Settings {
     pub counts_invocations: bool,
     /// Whether to put a barrier before each Vulkan dispatch or copy that has none.
     pub isolates: bool,
+    /// The libcupti that the user has chosen.
+    pub cupti: Option<OsString>,
+    /// The directory above `record`'s own `bin`, which may be a Python environment with a libcupti.
+    pub own_prefix: Option<OsString>,
 }
 
 /// Something that has happened in at least one process. Marks explain a recording that is empty.
@@ -44,6 +49,10 @@ pub enum Mark {
     VulkanInstance,
     /// A Vulkan device was made.
     VulkanDevice,
+    /// NVIDIA's driver loaded the probe.
+    CudaDriver,
+    /// CUPTI agreed to report to it.
+    CudaTraced,
     /// Work was launched on a device.
     Launch,
 }

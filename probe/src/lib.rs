@@ -19,6 +19,7 @@
 )]
 
 mod call;
+pub mod cuda;
 mod directory;
 pub mod guard;
 pub mod poller;

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 pub use crate::call::Call;
-use crate::vulkan;
+use crate::{cuda, vulkan};
 
 /// Longer names are cut, so that a record stays small beside its ring.
 const MAX_NAME: usize = 4096;
@@ -24,6 +24,9 @@ pub enum Record<'a> {
     /// A call that kept the host busy and launched nothing, such as a wait or a compilation.
     #[serde(borrow)]
     Call(Call<'a>),
+    /// Something that CUPTI or NVTX has reported.
+    #[serde(borrow)]
+    Cuda(cuda::Record<'a>),
     /// Something about Vulkan.
     Vulkan(vulkan::record::Record<'a>),
 }
@@ -33,6 +36,7 @@ impl Record<'_> {
     pub fn launches(&self) -> u64 {
         match self {
             Self::Thread { .. } | Self::Call(_) => 0,
+            Self::Cuda(record) => record.launches(),
             Self::Vulkan(record) => record.launches(),
         }
     }
@@ -42,6 +46,7 @@ impl Record<'_> {
         match self {
             Self::Thread { .. } => true,
             Self::Call(_) => false,
+            Self::Cuda(record) => record.is_definition(),
             Self::Vulkan(record) => record.is_definition(),
         }
     }

@@ -11,6 +11,7 @@ use crate::steps::StepAt;
 /// The arguments of `record`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  kernelscope record -- python infer.py
   kernelscope record -- llama-bench -m model.gguf -ngl 99
   kernelscope record --tracy --executable mlp.vmfb -- iree-run-module --device=vulkan --module=mlp.vmfb")]
 #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
@@ -27,7 +28,7 @@ pub struct Args {
     #[arg(long)]
     pub(super) isolate: bool,
 
-    /// Leave out this many seconds from the first dispatch on
+    /// Leave out this many seconds from the first launch on
     #[arg(long, value_parser = parse_seconds, value_name = "SECONDS", allow_negative_numbers = true)]
     pub(super) delay: Option<Duration>,
 
@@ -37,6 +38,14 @@ pub struct Args {
 
     #[command(flatten)]
     pub(super) step_at: StepAt,
+
+    /// Record CUDA only between the program's cudaProfilerStart and cudaProfilerStop
+    #[arg(long)]
+    pub(super) profiler_api: bool,
+
+    /// The libcupti to use [default: the program's own, then this environment's, then the toolkit's]
+    #[arg(long, value_name = "FILE")]
+    pub(super) cupti: Option<PathBuf>,
 
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]

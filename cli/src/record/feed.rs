@@ -90,6 +90,7 @@ pub struct Feed {
     pub target: Rc<Target>,
     pub batch: Batch,
     program: String,
+    pid: u32,
     /// On the probes' clock, or 0 if there has been none.
     pub first_launch_ns: u64,
     /// What ends the name of each of its tracks.
@@ -112,6 +113,7 @@ impl Feed {
             batch: Batch::new(&target.profiler),
             target,
             program: program.to_owned(),
+            pid,
             first_launch_ns: 0,
             threads: HashMap::default(),
             queues: HashMap::default(),
@@ -121,6 +123,12 @@ impl Feed {
 
     pub fn profiler(&self) -> &Profiler {
         &self.target.profiler
+    }
+
+    /// Tells the user something about this process, once for the job, when the recording ends.
+    pub fn note(&self, message: &str) {
+        let (program, pid) = (&self.program, self.pid);
+        (self.target.directory).note(format_args!("{program} (process {pid}): {message}"));
     }
 
     /// Where a record's time lies on the profiler's clock.

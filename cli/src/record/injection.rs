@@ -11,7 +11,7 @@ use kernelscope_probe::{Directory, Settings};
 use rustix::fs::{Access, access, statvfs};
 use tempfile::TempDir;
 
-use super::vulkan;
+use super::{cuda, vulkan};
 
 const PROBE_FILE: &str = "libkernelscope_layer";
 const SHARED_MEMORY: &str = "/dev/shm";
@@ -37,6 +37,7 @@ impl Injection {
         let failure = || format!("cannot set up the probe in {path:?}");
         let directory = Directory::create(path, settings).with_context(failure)?;
         let mut variables = vec![(Directory::VARIABLE, path.into())];
+        variables.extend(cuda::injection_variables(&probe));
         variables.extend(vulkan::publish_layer(path, &probe).with_context(failure)?);
         Ok(Self {
             directory: Rc::new(directory),

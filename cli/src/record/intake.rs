@@ -5,12 +5,14 @@ use std::rc::Rc;
 use kernelscope::Loss;
 use kernelscope_probe::{Counts, Reader, Record};
 
+use super::cuda::CudaSource;
 use super::feed::{Feed, Target};
 use super::vulkan::{Namer, VulkanSource};
 
 /// Turns one process's records into events of one profiler. Each API has a field here.
 struct Translator {
     feed: Feed,
+    cuda: CudaSource,
     vulkan: VulkanSource,
 }
 
@@ -20,17 +22,21 @@ impl Translator {
         match record {
             Record::Thread { id, name } => feed.name_thread(*id, name),
             Record::Call(call) => drop(feed.call(call, feed.submission(call.start_ns))),
+            Record::Cuda(record) => self.cuda.take(record, feed),
             Record::Vulkan(record) => self.vulkan.take(record, feed),
         }
     }
 
     /// The ring has been read for now.
     fn pause(&mut self) {
+        self.cuda.release(&mut self.feed);
         self.feed.batch.deliver();
     }
 
     /// No more records will come.
     fn finish(mut self, missing: Counts, has_ended: bool) {
+        let lost_in_ring = missing.dropped + missing.unfinished + missing.damaged;
+        self.cuda.finish(&mut self.feed, lost_in_ring, has_ended);
         self.vulkan.finish(&mut self.feed);
         if has_ended {
             self.feed.release_memory();
@@ -82,15 +88,17 @@ impl Process {
 pub struct Intake {
     job: Rc<Target>,
     namer: Rc<Namer>,
+    follows_profiler_api: bool,
     processes: Vec<Process>,
 }
 
 impl Intake {
-    pub fn new(job: Rc<Target>, namer: Rc<Namer>) -> Self {
+    pub fn new(job: Rc<Target>, namer: Rc<Namer>, follows_profiler_api: bool) -> Self {
         let processes = Vec::new();
         Self {
             job,
             namer,
+            follows_profiler_api,
             processes,
         }
     }
@@ -110,6 +118,7 @@ impl Intake {
             let targets = [self.job.clone()].into_iter().chain(own_target(pid, name));
             let translator = |target| Translator {
                 feed: Feed::new(target, pid, name),
+                cuda: CudaSource::new(self.follows_profiler_api),
                 vulkan: VulkanSource::new(self.namer.clone()),
             };
             let translators = targets.map(translator).collect();

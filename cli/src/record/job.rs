@@ -17,6 +17,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tracy_client::Client;
 
 use super::args::Args;
+use super::cuda;
 use super::feed::Target;
 use super::injection::Injection;
 use super::intake::Intake;
@@ -70,6 +71,8 @@ fn record(args: &Args, plan: Plan) -> Result<ExitStatus> {
         start_limit: plan.wait.saturating_add(START_LIMIT),
         counts_invocations: plan.counts_invocations,
         isolates: args.isolate,
+        cupti: plan.cupti,
+        own_prefix: cuda::own_prefix(),
     })?;
     let (directory, destination) = (injection.directory.clone(), Destination::of(plan.stats));
 
@@ -95,7 +98,7 @@ fn record(args: &Args, plan: Plan) -> Result<ExitStatus> {
     await_viewer(&target.profiler, &mut program, plan.wait);
     directory.set_ready();
 
-    let intake = Intake::new(target.clone(), namer.clone());
+    let intake = Intake::new(target.clone(), namer.clone(), args.profiler_api);
     let (status, survivors) = follow(&mut program, intake, &mut results);
     directory
         .notes()
@@ -205,11 +208,14 @@ fn follow(
 
 /// Says why the results are empty, or lack names. A missing loader is an error.
 fn explain_gaps(directory: &Directory, namer: &Namer) -> Result<Vec<String>> {
-    Ok(match directory.has(Mark::Launch) {
-        true => namer.complaints().collect(),
-        false => vec![format!(
-            "no dispatch was seen: {}",
-            vulkan::why_nothing(directory)?
-        )],
-    })
+    if directory.has(Mark::Launch) {
+        return Ok(namer.complaints().collect());
+    }
+    let mut gaps = Vec::from_iter(cuda::why_nothing(directory));
+    // A CUDA program is not told about Vulkan unless it has used that too.
+    if !directory.has(Mark::CudaDriver) || directory.has(Mark::VulkanInstance) {
+        let cause = vulkan::why_nothing(directory);
+        gaps.push(format!("no dispatch was seen: {}", cause?));
+    }
+    Ok(gaps)
 }

@@ -12,6 +12,8 @@
 
 mod args;
 #[cfg(target_os = "linux")]
+mod cuda;
+#[cfg(target_os = "linux")]
 mod feed;
 #[cfg(target_os = "linux")]
 mod injection;

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use kernelscope::{Counter, Options, Profiler};
 
 use super::args::Args;
+use super::cuda::check_cupti;
 use super::vulkan::Namer;
 use crate::files::{check_writable, expand_home, is_same_file};
 use crate::output::complain;
@@ -25,6 +26,7 @@ pub struct Plan {
     /// How long to wait for a Tracy viewer.
     pub wait: Duration,
     pub counts_invocations: bool,
+    pub cupti: Option<OsString>,
     pub namer: Namer,
 }
 
@@ -58,6 +60,7 @@ pub fn plan(args: &Args) -> Result<Plan> {
         trace,
         wait: wait.unwrap_or_default(),
         counts_invocations,
+        cupti: args.cupti.as_deref().map(check_cupti).transpose()?,
         namer: Namer::new(&args.executables)?,
     })
 }

@@ -60,7 +60,7 @@ impl Writer {
 
     pub(crate) fn announce(&mut self, launches: u64) {
         let header = self.mapping.header();
-        if self.launched == 0 {
+        if header.first_launch_ns.load(Relaxed) == 0 {
             header.first_launch_ns.store(process::now_ns(), Relaxed);
         }
         self.launched += launches;

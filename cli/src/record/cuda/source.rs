@@ -1,0 +1,328 @@
+//! Turns one process's CUDA and NVTX records into launches, calls and visits.
+
+use std::fmt;
+use std::time::Instant;
+
+use foldhash::HashMap;
+use kernelscope::device::DeviceApi;
+use kernelscope::past::Track;
+use kernelscope::{Kernel, Loss, Submission};
+use kernelscope_probe::cuda::{Activity, Call, Capture, Effect, RangeId, Record, Work};
+use kernelscope_probe::process::now_ns;
+
+use super::graphs::{Graphs, Node};
+use super::handles::Handles;
+use super::holding::Held;
+use super::kernels::CudaKernels;
+use super::launches::{LaunchCall, Launched, Launches};
+use super::losses::Losses;
+use super::ranges::{Nest, Ranges};
+use super::windows::Windows;
+use crate::record::feed::{DeviceIdentity, Feed};
+
+/// A device's ordinal in the process, and CUPTI's number for one of its streams.
+type StreamId = (u32, u32);
+
+struct Device {
+    uuid: [u8; 16],
+    name: String,
+    driver: String,
+}
+
+#[derive(Default)]
+pub struct CudaSource {
+    /// `None` without `--profiler-api`.
+    windows: Option<Windows>,
+    functions: HashMap<u32, Kernel>,
+    devices: HashMap<u32, Device>,
+    /// Only the streams that have activities waiting.
+    held: HashMap<StreamId, Held>,
+    ranges: Ranges,
+    handles: Handles,
+    graphs: Graphs,
+    launches: Launches,
+    kernels: CudaKernels,
+    losses: Losses,
+}
+
+impl CudaSource {
+    pub fn new(follows_profiler_api: bool) -> Self {
+        let windows = follows_profiler_api.then(Windows::default);
+        Self {
+            windows,
+            ..Self::default()
+        }
+    }
+
+    pub fn take(&mut self, record: &Record, feed: &mut Feed) {
+        match *record {
+            Record::Range { id, parent, name } => {
+                self.ranges.define(feed.profiler(), id, parent, name)
+            }
+            Record::Visit {
+                range,
+                thread,
+                start_ns,
+                end_ns,
+            } => {
+                if self.is_wanted(start_ns, feed) {
+                    let (track, inside) = (
+                        feed.thread(thread),
+                        self.submission(start_ns, thread, range, feed),
+                    );
+                    feed.batch
+                        .visit(&track, feed.time(start_ns)..feed.time(end_ns), inside);
+                }
+                self.ranges.leave(thread, range);
+            }
+            Record::Function { id, name } => {
+                // `cuMemcpyAsync_ptsz` and `cuMemcpyHtoD_v2` are known without their endings.
+                let name = name.split('_').next().unwrap_or_default();
+                self.functions.insert(id, feed.profiler().call(name));
+            }
+            Record::Symbol { hash, text } => self.kernels.add_symbol(hash, text),
+            Record::Device {
+                ordinal,
+                uuid,
+                name,
+                driver,
+            } => {
+                _ = self.devices.insert(
+                    ordinal,
+                    Device {
+                        uuid,
+                        name: name.into(),
+                        driver: driver.into(),
+                    },
+                )
+            }
+            Record::Cubin(hash) => self.kernels.add_cubin(hash),
+            Record::Call(ref call) => self.take_call(call, feed),
+            Record::Node { id, graph, capture } => {
+                let node = capture.map(|capture| self.captured_node(&capture));
+                self.graphs.add(id, graph, node.unwrap_or_default());
+            }
+            Record::NodeCloned { id, original } => self.graphs.add_clone(id, original),
+            Record::NodeDestroyed(id) => self.graphs.destroy_node(id),
+            Record::Activity(activity) if activity.start_ns == 0 => {
+                let (kernel, submission) = self.resolve(&activity, feed);
+                let track = self.track((activity.device, activity.stream), feed);
+                feed.batch.lose(
+                    &track,
+                    kernel,
+                    submission,
+                    self.losses.count_without_times(),
+                );
+            }
+            Record::Activity(activity) => self
+                .held
+                .entry((activity.device, activity.stream))
+                .or_default()
+                .add(activity),
+            Record::Dropped(count) => {
+                self.losses.dropped_by_cupti = self.losses.dropped_by_cupti.saturating_add(count)
+            }
+            Record::Exiting => self.losses.is_exiting = true,
+        }
+    }
+
+    fn captured_node(&mut self, capture: &Capture) -> Node {
+        let levels = self.ranges.levels(capture.thread, capture.ranges);
+        Node {
+            levels: levels
+                .get(capture.older_ranges..)
+                .unwrap_or_default()
+                .to_vec(),
+            cubin: self.handles.cubin_of(capture.function, capture.cubin),
+        }
+    }
+
+    fn take_call(&mut self, call: &Call, feed: &mut Feed) {
+        self.losses.note_result(call.result);
+        let (is_wanted, end_ns) = (
+            self.is_wanted(call.start_ns, feed),
+            call.start_ns.saturating_add(call.duration_ns),
+        );
+        let mut submission = self.submission(call.start_ns, call.thread, call.ranges, feed);
+        // Look-ups are too many and too short to be worth drawing.
+        if let Some(&name) = self.functions.get(&call.function)
+            && !matches!(call.effect, Effect::LookUp { .. })
+        {
+            let (thread, times) = (
+                feed.thread(call.thread),
+                feed.time(call.start_ns)..feed.time(end_ns),
+            );
+            submission = feed.batch.call(&thread, name, times, submission);
+        }
+        if call.result != 0 {
+            let is_launch = matches!(
+                call.effect,
+                Effect::Launch(_) | Effect::LaunchGraph(_) | Effect::Copy
+            );
+            return feed
+                .profiler()
+                .lose(Loss::LaunchFailed, (is_launch && is_wanted).into());
+        }
+        let mut launch = |launched| {
+            self.launches
+                .add(call.correlation, launched, submission, is_wanted)
+        };
+        match call.effect {
+            Effect::Launch(function) => launch(Launched::Kernel(
+                self.handles.cubin_of(function, call.cubin),
+            )),
+            Effect::LaunchGraph(handle) => launch(Launched::Graph(
+                self.graphs.executable(handle),
+                Nest::default(),
+            )),
+            Effect::Copy => launch(Launched::Copy),
+            Effect::Captured => launch(Launched::Captured),
+            Effect::Wait => {}
+            Effect::Load(handle) => self.handles.load(handle, call.cubin),
+            Effect::LookUp { handle, owner } => self.handles.look_up(handle, owner, call.cubin),
+            Effect::Unload(handle) => self.handles.unload(handle),
+            Effect::UpdateGraph { executable, graph } => self.graphs.update(executable, graph),
+            Effect::DestroyGraph(executable) => self.graphs.destroy_executable(executable),
+            Effect::StartProfiler | Effect::StopProfiler => {
+                let is_open = call.effect == Effect::StartProfiler;
+                self.windows
+                    .iter_mut()
+                    .for_each(|windows| windows.set(end_ns, is_open));
+            }
+        }
+    }
+
+    /// Hands on the activities that have been held for long enough.
+    pub fn release(&mut self, feed: &mut Feed) {
+        let (mut held, now) = (std::mem::take(&mut self.held), Instant::now());
+        held.retain(|&stream, held| {
+            let due = held.take_due(now, |it| self.launches.contains(it.correlation));
+            self.launch(stream, due, feed);
+            !held.is_empty()
+        });
+        self.held = held;
+    }
+
+    /// No more records will come. The ring has counted `lost_in_ring` launches already.
+    pub fn finish(&mut self, feed: &mut Feed, lost_in_ring: u64, has_ended: bool) {
+        for (stream, mut held) in std::mem::take(&mut self.held) {
+            self.launch(stream, held.take_all(), feed);
+        }
+        let dropped = self.losses.dropped_by_cupti;
+        let missing = self.launches.missing(!self.losses.is_exiting);
+        let missing = missing.saturating_sub(dropped.saturating_add(lost_in_ring));
+        feed.profiler().lose(Loss::Capacity, dropped);
+        feed.profiler().lose(Loss::Unfinished, missing);
+
+        let never_started =
+            self.windows.as_ref().is_some_and(Windows::is_empty) && !self.launches.is_empty();
+        let never_started = never_started.then(|| "--profiler-api left out all its CUDA launches, since it never called cudaProfilerStart".to_owned());
+        for message in self.losses.explain(missing, has_ended).chain(never_started) {
+            feed.note(&message);
+        }
+    }
+
+    fn launch(
+        &mut self,
+        stream: StreamId,
+        activities: impl Iterator<Item = Activity>,
+        feed: &mut Feed,
+    ) {
+        let mut track = None;
+        for activity in activities {
+            let (kernel, submission) = self.resolve(&activity, feed);
+            let resources = fmt::from_fn(|f| describe(activity.work, f));
+            let zone = match activity.work {
+                Work::Kernel { grid, .. } => kernel.zone().workgroups(grid).text(&resources),
+                Work::Transfer(_, bytes) => kernel.zone().bytes(bytes),
+            };
+            let track = track.get_or_insert_with(|| self.track(stream, feed));
+            let times = feed.time(activity.start_ns)..feed.time(activity.end_ns);
+            feed.batch.launch(track, zone, times, submission);
+        }
+    }
+
+    /// What an activity is a launch of, and where that came from. One whose call was not seen is judged
+    /// by its own start.
+    fn resolve(&mut self, activity: &Activity, feed: &Feed) -> (Kernel, Submission) {
+        let (submission, cubin) = match self.launches.answer(activity.correlation) {
+            Some(LaunchCall {
+                submission,
+                launched,
+                ..
+            }) => match launched {
+                Launched::Kernel(cubin) => (*submission, *cubin),
+                Launched::Graph(executable, nest) => {
+                    match self.graphs.node(activity.node, Some(executable)) {
+                        Some(node) => (nest.enter(*submission, &node.levels), node.cubin),
+                        None => (*submission, None),
+                    }
+                }
+                Launched::Copy | Launched::Captured => (*submission, None),
+            },
+            None => {
+                let start_ns = Some(activity.start_ns)
+                    .filter(|&it| it > 0)
+                    .unwrap_or_else(now_ns);
+                let node = self
+                    .graphs
+                    .node(activity.node, None)
+                    .cloned()
+                    .unwrap_or_default();
+                let outside = self.submission(start_ns, 0, 0, feed);
+                (Nest::default().enter(outside, &node.levels), node.cubin)
+            }
+        };
+        let (profiler, directory) = (feed.profiler(), &feed.target.directory);
+        let kernel = match activity.work {
+            Work::Kernel { symbol, .. } => self.kernels.kernel(profiler, directory, symbol, cubin),
+            Work::Transfer(transfer, _) => self.kernels.transfer(profiler, transfer),
+        };
+        (kernel, submission)
+    }
+
+    fn is_wanted(&self, ns: u64, feed: &Feed) -> bool {
+        feed.is_wanted(ns) && self.windows.as_ref().is_none_or(|it| it.contains(ns))
+    }
+
+    /// Work that `thread` handed over at that time, inside `ranges`.
+    fn submission(&mut self, ns: u64, thread: u32, ranges: RangeId, feed: &Feed) -> Submission {
+        let time = feed.time(ns);
+        let outside = feed.profiler().submission_at(time);
+        let submission = self.ranges.enter(thread, ranges, outside).at(time);
+        match self.is_wanted(ns, feed) {
+            true => submission,
+            false => submission.paused(),
+        }
+    }
+
+    fn track(&self, (ordinal, stream): StreamId, feed: &mut Feed) -> Track {
+        let known = self.devices.get(&ordinal);
+        let (uuid, name) = known.map_or(([0; 16], "GPU"), |it| (it.uuid, &it.name));
+        known.inspect(|it| feed.profiler().describe_device(&it.name, &it.driver));
+        let device = feed.device_number(DeviceIdentity { uuid, ordinal });
+        feed.queue(
+            &format!("CUDA {device} stream {stream}: {name}"),
+            DeviceApi::Cuda,
+            device,
+            stream,
+        )
+    }
+}
+
+/// The text of a kernel's slice in the trace.
+fn describe(work: Work, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    let Work::Kernel {
+        block: [x, y, z],
+        registers,
+        shared_bytes,
+        ..
+    } = work
+    else {
+        return Ok(());
+    };
+    write!(
+        f,
+        "block {x}x{y}x{z}, {registers} registers, {shared_bytes} bytes of shared memory"
+    )
+}

@@ -1,0 +1,53 @@
+//! The options that choose what is recorded.
+
+use crate::rig::{assert_mentions, number, record};
+use crate::tape::{LAUNCH, Tape};
+
+#[test]
+fn the_profiler_api_chooses_launches_by_their_calls() {
+    let tape = Tape::recorded("window");
+    let recorded = record(&tape, "--profiler-api");
+    assert_eq!(
+        recorded.counts(),
+        [("own_add", 6), ("own_scale<float>", 3), ("own_spin", 6)]
+    );
+    assert_eq!(
+        (
+            number(&recorded.stats["filtered"]),
+            recorded.visits(&["step"])
+        ),
+        (15, 3)
+    );
+    assert_eq!(record(&tape, "").visits(&["step"]), 6);
+}
+
+#[test]
+fn a_program_that_never_starts_the_profiler_is_told_so() {
+    let recorded = record(&Tape::recorded("graph"), "--profiler-api");
+    assert_eq!((recorded.counts(), recorded.lost()), (vec![], vec![]));
+    assert_mentions(&recorded.run.stderr, &["cudaProfilerStart"]);
+}
+
+#[test]
+fn names_devices_and_streams_can_be_chosen() {
+    let mut tape = Tape::new();
+    for (name, device, stream) in [("a", 0, 7), ("b", 0, 13), ("c", 1, 7)] {
+        tape.call(LAUNCH, &[1])
+            .run(name, |it| it.on(device, stream));
+    }
+    for (flags, name) in [
+        ("--filter a", "a"),
+        ("--queue 13", "b"),
+        ("--device-ordinal 1", "c"),
+    ] {
+        assert_eq!(record(&tape, flags).counts(), [(name, 1)]);
+    }
+}
+
+#[test]
+fn the_delay_and_the_duration_count_from_the_first_launch() {
+    let mut tape = Tape::new();
+    tape.launch(1, "early").idle().launch(1, "late");
+    assert_eq!(record(&tape, "--delay 1.9").counts(), [("late", 1)]);
+    assert_eq!(record(&tape, "--duration 1.9").counts(), [("early", 1)]);
+}
