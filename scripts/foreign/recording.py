@@ -98,13 +98,14 @@ def check(
     judge: Callable[[Rows], None],
     flags: Command = (),
     steady: Callable[[str], object] = str,
+    on_drivers: int = 2,
 ) -> None:
-    """Runs the program bare and under `record`, on each driver, and gives `judge` the kernels.
+    """Runs the program bare and under `record`, on that many drivers, and gives `judge` the kernels.
 
     The `steady` part of its output must not change. Its dispatches are counted by the driver, which
     logs each as a `launch_grid`.
     """
-    for name, driver in drivers().items():
+    for name, driver in list(drivers().items())[:on_drivers]:
         with tempfile.TemporaryDirectory() as scratch:
             log = Path(scratch, "driver.xml")
             env = {"VK_ICD_FILENAMES": str(driver), "GALLIUM_TRACE": str(log)}

@@ -97,6 +97,19 @@ impl Pools {
         self.is_software
     }
 
+    /// Resets the queries that no command buffer holds, if the host may. A thread that calls this now and
+    /// then spares the first submission of each command buffer that work.
+    pub fn tidy(&self) {
+        if self.setup.resets_on_host {
+            let stock = &mut *self.stock.lock();
+            // SAFETY: the device has the feature, and lives until the shelves are destroyed.
+            unsafe {
+                stock.timestamps.tidy(&self.device);
+                stock.invocations.tidy(&self.device);
+            }
+        }
+    }
+
     /// Destroys the query pools and the mirrors' memory. A second call does nothing.
     ///
     /// # Safety

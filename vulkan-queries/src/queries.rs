@@ -1,6 +1,7 @@
 //! The queries of one command buffer, from its recording until their results have been read.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ash::vk;
 
@@ -30,6 +31,7 @@ pub struct Queries {
     pools: Arc<Pools>,
     commands: vk::CommandBuffer,
     resets_on_host: bool,
+    has_been_submitted: AtomicBool,
     timestamps: Loan,
     invocations: Loan,
     /// The position of each dispatch's first timestamp. Its second is the next.
@@ -44,6 +46,7 @@ impl Queries {
             pools: pools.clone(),
             commands,
             resets_on_host: false,
+            has_been_submitted: AtomicBool::new(false),
             timestamps: Loan::default(),
             invocations: Loan::default(),
             starts: Vec::new(),
@@ -55,7 +58,7 @@ impl Queries {
 
     /// Gives the queries back, and keeps the memory for [`assign`](Self::assign).
     pub fn clear(&mut self) {
-        self.mirror = None;
+        (self.mirror, self.has_been_submitted) = Default::default();
         self.starts.clear();
         let stock = &mut *self.pools.stock.lock();
         stock.timestamps.take_back(&mut self.timestamps);
@@ -220,7 +223,10 @@ impl Queries {
     ///
     /// The command buffer is not pending, unless it may overlap itself.
     pub unsafe fn reset_on_host(&self) {
-        for run in self.runs().filter(|_| self.resets_on_host) {
+        let are_stale = self.has_been_submitted.swap(true, Relaxed)
+            || self.timestamps.has_stale
+            || self.invocations.has_stale;
+        for run in self.runs().filter(|_| self.resets_on_host && are_stale) {
             // SAFETY: the host resets only the queries of a command buffer that cannot overlap itself.
             unsafe { (self.pools.device).reset_query_pool(run.pool, run.first, run.count) };
         }

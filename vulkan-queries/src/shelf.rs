@@ -11,6 +11,9 @@ const POOL: u32 = 64;
 /// How many blocks a command buffer is expected to need, until one has shown what it needs.
 const FIRST_GUESS: u32 = 32;
 
+/// A shelf that is tidied grows to this many pools, before it lends a block that has not been reset.
+const TIDY_POOLS: usize = 8;
+
 /// Queries that follow each other in one pool.
 #[derive(Clone, Copy, Debug)]
 pub struct Run {
@@ -35,6 +38,8 @@ pub struct Loan {
     in_use: u32,
     /// The queries that have been written.
     pub written: u32,
+    /// Whether any block still had an earlier loan's results when it was lent.
+    pub has_stale: bool,
 }
 
 impl Loan {
@@ -70,7 +75,10 @@ fn runs(blocks: &[Block], mut queries: u32) -> impl Iterator<Item = Run> {
 pub struct Shelf {
     kind: vk::QueryPoolCreateInfo<'static>,
     pools: Vec<vk::QueryPool>,
+    /// The blocks that have come back, and those that have been reset since.
     free: Vec<Block>,
+    fresh: Vec<Block>,
+    is_tidied: bool,
     /// The most blocks that may be in use, and also the most that may be spares.
     limit: u32,
     in_use: u32,
@@ -87,6 +95,8 @@ impl Shelf {
             kind,
             pools: Vec::new(),
             free: Vec::new(),
+            fresh: Vec::new(),
+            is_tidied: false,
             limit,
             in_use: 0,
             spares: 0,
@@ -119,7 +129,10 @@ impl Shelf {
             for _ in 0..=spares.min(self.limit - self.spares) {
                 // SAFETY: the device is alive.
                 match unsafe { self.take(device) } {
-                    Ok(block) => loan.blocks.push(block),
+                    Ok((block, is_stale)) => {
+                        loan.blocks.push(block);
+                        loan.has_stale |= is_stale;
+                    }
                     Err(cause) if loan.blocks.len() == held => return Err(cause),
                     Err(_) => break,
                 }
@@ -148,14 +161,32 @@ impl Shelf {
         self.spares -= loan.blocks.len() as u32 - loan.in_use;
         // Blocks are taken from the end, and so come in the same order again.
         self.free.extend(loan.blocks.drain(..).rev());
-        (loan.in_use, loan.written) = (0, 0);
+        (loan.in_use, loan.written, loan.has_stale) = (0, 0, false);
     }
 
+    /// Resets the blocks that have come back.
+    ///
+    /// # Safety
+    ///
+    /// `device` has `hostQueryReset`, and is alive unless the shelf has been destroyed.
+    pub unsafe fn tidy(&mut self, device: &ash::Device) {
+        self.is_tidied = true;
+        self.free.reverse();
+        for Run { pool, first, count } in runs(&self.free, u32::MAX) {
+            // SAFETY: no command buffer holds these queries.
+            unsafe { device.reset_query_pool(pool, first, count) };
+        }
+        self.fresh.extend(self.free.drain(..).rev());
+    }
+
+    /// A block, and whether it has yet to be reset.
+    ///
     /// # Safety
     ///
     /// `device` is alive, and has the feature that this kind of query needs.
-    unsafe fn take(&mut self, device: &ash::Device) -> Result<Block, Untimed> {
-        if self.free.is_empty() && self.allowance > 0 {
+    unsafe fn take(&mut self, device: &ash::Device) -> Result<(Block, bool), Untimed> {
+        let wants_pool = self.free.is_empty() || (self.is_tidied && self.pools.len() < TIDY_POOLS);
+        if self.fresh.is_empty() && wants_pool && self.allowance > 0 {
             let blocks = self.allowance.min(POOL);
             // A failure uses up the allowance too, so that a device out of memory is not asked for ever.
             self.allowance -= blocks;
@@ -164,10 +195,21 @@ impl Shelf {
             let pool = unsafe { device.create_query_pool(&info, None) };
             let pool = pool.map_err(|_| Untimed::DeviceError)?;
             self.pools.push(pool);
-            let firsts = (0..blocks).rev().map(|block| block * BLOCK);
-            self.free.extend(firsts.map(|first| Block { pool, first }));
+            let new = (0..blocks).rev().map(|at| Block {
+                pool,
+                first: at * BLOCK,
+            });
+            match self.is_tidied {
+                true => {
+                    // SAFETY: only a shelf whose device has `hostQueryReset` is tidied.
+                    unsafe { device.reset_query_pool(pool, 0, blocks * BLOCK) };
+                    self.fresh.extend(new);
+                }
+                false => self.free.extend(new),
+            }
         }
-        self.free.pop().ok_or(Untimed::Capacity)
+        let fresh = self.fresh.pop().map(|block| (block, false));
+        (fresh.or_else(|| Some((self.free.pop()?, true)))).ok_or(Untimed::Capacity)
     }
 
     /// # Safety
@@ -175,6 +217,7 @@ impl Shelf {
     /// No query is in use on the device, or will be.
     pub unsafe fn destroy(&mut self, device: &ash::Device) {
         self.limit = 0;
+        self.free.clear();
         for pool in self.pools.drain(..) {
             // SAFETY: the pool is ours, and nothing uses it.
             unsafe { device.destroy_query_pool(pool, None) };

@@ -128,7 +128,20 @@ fn a_killed_record_does_not_hang_the_programs_children_and_leaves_a_whole_trace(
     child.wait().unwrap();
     writeln!(input).unwrap();
     assert_eq!(lines.next().unwrap(), "executed 2003");
-    assert!(json(trace)["traceEvents"].is_array());
+    let perfetto = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/profiler/perfetto.js");
+    let query = "select count(*) from slice where name = 'count'";
+    let output = Command::new("node")
+        .arg(perfetto)
+        .arg(trace)
+        .arg(query)
+        .output()
+        .unwrap();
+    assert_eq!(
+        output.stdout,
+        b"3",
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 /// A large Python process may have no static TLS left, and a C++ library of its own.

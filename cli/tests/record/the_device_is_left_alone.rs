@@ -2,15 +2,16 @@
 
 use crate::rig::{Recorded, imitated, record, validated};
 
-fn calls_and_barriers(recorded: &Recorded) -> Vec<&str> {
+fn all_calls(recorded: &Recorded) -> Vec<&str> {
     let mut lines = recorded.run.stdout.lines();
     let line = lines.find_map(|line| line.strip_prefix("calls "));
     line.unwrap().split(' ').collect()
 }
 
+/// Whether the program's thread has to reset a query on the host depends on when the probe's last ran.
 fn calls(recorded: &Recorded) -> Vec<&str> {
-    let mut calls = calls_and_barriers(recorded);
-    calls.retain(|&word| word != "barrier");
+    let mut calls = all_calls(recorded);
+    calls.retain(|word| !["barrier", "host-reset"].contains(word));
     calls
 }
 
@@ -19,13 +20,13 @@ fn on_a_gpu(program: &str) -> Recorded {
 }
 
 #[test]
-fn neighbours_share_a_timestamp_and_a_submission_gets_only_a_reset_on_the_host() {
+fn neighbours_share_a_timestamp_and_the_device_gets_nothing_else() {
     let recorded = on_a_gpu("tokens 3");
     recorded.expect(600, &[]);
     let buffer = [
         &["stamp"][..],
         &["dispatch", "stamp"].repeat(20),
-        &["host-reset", "submit"],
+        &["submit"],
     ]
     .concat();
     let calls = calls(&recorded);
@@ -37,19 +38,29 @@ fn neighbours_share_a_timestamp_and_a_submission_gets_only_a_reset_on_the_host()
 }
 
 #[test]
+fn a_command_buffer_that_comes_again_is_reset_on_the_host() {
+    let recorded = on_a_gpu("reused");
+    let calls = all_calls(&recorded);
+    let prepared = calls
+        .windows(2)
+        .filter(|pair| pair == &["host-reset", "submit"]);
+    assert!(prepared.count() >= 99 && !calls.contains(&"reset"));
+}
+
+#[test]
 fn other_work_between_two_dispatches_counts_for_neither() {
     let recorded = on_a_gpu("interleaved");
     recorded.expect(3, &[]);
-    let expected =
-        "stamp dispatch stamp dispatch stamp reset stamp dispatch stamp host-reset submit";
-    assert_eq!(calls(&recorded)[..11].join(" "), expected);
+    let expected = "stamp dispatch stamp dispatch stamp reset stamp dispatch stamp submit";
+    assert_eq!(calls(&recorded)[..10].join(" "), expected);
 }
 
 #[test]
 fn where_the_host_may_not_reset_all_resets_come_before_the_first_dispatch() {
     let recorded = on_a_gpu("vulkan-1.0 500");
     recorded.expect(500, &[]);
-    let calls = calls(&recorded);
+    let mut calls = all_calls(&recorded);
+    calls.retain(|&word| word != "barrier");
     assert_eq!(calls[0], "reset");
     assert!(!calls[1..].iter().any(|word| word.ends_with("reset")));
 }
@@ -93,13 +104,13 @@ fn a_wait_costs_the_same_however_much_is_in_flight() {
 fn features_in_read_only_memory_are_enabled_in_a_copy() {
     let recorded = record(imitated(), "--counters invocations", "read-only-features 3");
     assert_eq!(recorded.list("kernels")[0]["counters"]["invocations"], 3);
-    assert!(calls(&recorded).contains(&"host-reset"));
+    assert!(!calls(&recorded).contains(&"reset"));
 }
 
 #[test]
 fn dispatches_with_no_barrier_are_marked_unless_they_are_isolated() {
     let barriers = |recorded: &Recorded| {
-        let calls = calls_and_barriers(recorded).into_iter();
+        let calls = all_calls(recorded).into_iter();
         Vec::from_iter(calls.filter(|word| ["barrier", "dispatch"].contains(word))).join(" ")
     };
     let together = on_a_gpu("side-by-side");

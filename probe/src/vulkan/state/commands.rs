@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ash::vk::{self, CommandBufferUsageFlags as Usage};
+use foldhash::HashMap;
 use kernelscope_vulkan_queries::Queries;
 
 use super::device::{Device, Family};
@@ -51,6 +52,8 @@ struct Open {
     recorded: Recorded,
     queries: Option<Queries>,
     bound: Option<Shader>,
+    /// The ids of the shaders that it has used, which spare its later dispatches the device's lock.
+    shader_ids: HashMap<Shader, u32>,
     /// Its number among the recordings of its queue family that have dispatches.
     id: Option<u64>,
     dispatches: u32,
@@ -253,10 +256,14 @@ impl Open {
             },
             Timeable::Dispatch(workgroups) => {
                 self.dispatches += 1;
+                let id = |shader| {
+                    *self
+                        .shader_ids
+                        .entry(shader)
+                        .or_insert_with(|| device.shaders.id(device.probe, shader))
+                };
                 Subject::Dispatch {
-                    shader: self
-                        .bound
-                        .map_or(0, |it| device.shaders.id(device.probe, it)),
+                    shader: self.bound.map_or(0, id),
                     workgroups,
                     command_buffer: *self
                         .id

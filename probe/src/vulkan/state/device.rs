@@ -229,6 +229,7 @@ fn poll() {
     for device in all().iter().filter(|it| it.has_work.load(Relaxed)) {
         device.read_clock();
         device.collect();
+        device.families.values().for_each(|it| it.pools.tidy());
     }
 }
 
