@@ -13,7 +13,7 @@ pub mod table {
 /// The parts of [`Statistics`](crate::sink::Statistics) that the command reads, fills in and shows.
 pub mod statistics {
     pub use crate::sink::statistics::{
-        Breakdown, CLOCKS, DeviceDescription, Figures, Format, KernelId, KernelInRegion, RunHeader,
-        ShapeKey, Tables, VERSION, shape_name, steps,
+        Breakdown, CLOCKS, DeviceDescription, Figures, Format, KernelId, KernelInRegion, Resources,
+        RunHeader, ShapeKey, Tables, VERSION, shape_name, steps,
     };
 }

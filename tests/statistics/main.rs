@@ -6,6 +6,7 @@ mod figures;
 mod golden;
 mod layout;
 mod limits;
+mod merging;
 mod prometheus;
 mod provenance;
 mod queues;

@@ -77,6 +77,7 @@ impl Statistics {
                 clock,
                 share: members.iter().map(|it| it.share).sum(),
                 counters,
+                resources: None,
                 overlapped: (members.iter().map(|it| it.overlapped)).fold(0, u64::saturating_add),
                 times: Breakdown::sum(members.iter().map(|it| &it.times)),
             });
@@ -196,6 +197,7 @@ impl KernelSums {
         };
         sum.times = Breakdown::sum([&sum.times, &row.times]);
         sum.overlapped = sum.overlapped.saturating_add(row.overlapped);
+        sum.resources = sum.resources.take().or(row.resources);
         sum.id = sum.id.or(row.id);
         sum.tag = sum.tag.take().or(row.tag);
         add_counts(&mut sum.counters, &row.counters);

@@ -51,7 +51,7 @@ pub use {
     header::{DeviceDescription, RunHeader},
     json::VERSION,
     names::KernelId,
-    snapshot::KernelInRegion,
+    snapshot::{KernelInRegion, Resources},
     tables::{CLOCKS, Tables},
 };
 

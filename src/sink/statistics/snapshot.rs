@@ -69,9 +69,25 @@ pub struct KernelStatistics {
     #[doc(hidden)]
     #[cfg_attr(feature = "measure", serde(default, skip_serializing_if = "is_zero"))]
     pub overlapped: u64,
+    /// Only `record` knows them, on CUDA.
+    #[doc(hidden)]
+    #[cfg_attr(feature = "measure", serde(skip_serializing_if = "Option::is_none"))]
+    pub resources: Option<Box<Resources>>,
     #[doc(hidden)]
     #[cfg_attr(feature = "measure", serde(flatten))]
     pub times: Breakdown,
+}
+
+/// What a CUDA kernel took of the device at its first launch.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "measure", derive(Serialize, Deserialize))]
+pub struct Resources {
+    /// The threads of a block, along each axis.
+    pub block: [u32; 3],
+    /// The registers of a thread.
+    pub registers: u16,
+    /// The shared memory of a block.
+    pub shared_bytes: u32,
 }
 
 /// The visits to one region. Its times are the host's, and include those of the regions in it.

@@ -157,6 +157,7 @@ fn kernel_row(
         share: 0.0,
         counters: counters.collect(),
         overlapped: 0,
+        resources: None,
         times,
     }
 }
