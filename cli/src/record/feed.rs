@@ -15,6 +15,8 @@ use kernelscope_probe::record::Call;
 
 /// The threads of one process that keep their tracks. A thread that is forgotten gets a new one.
 const MAX_THREADS: usize = 4096;
+/// The same for its queues. A program may make a new CUDA stream for each request.
+const MAX_QUEUES: usize = 1024;
 /// The two clocks are tied anew once they have parted by this much.
 const MAX_DRIFT_NS: u64 = 10_000;
 
@@ -192,6 +194,9 @@ impl Feed {
     ///
     /// Its `name` has the form `<API> <device> queue <number>: <device's name>`, or says `stream`.
     pub fn queue(&mut self, name: &str, api: DeviceApi, device: u32, number: u32) -> Track {
+        if self.queues.len() == MAX_QUEUES && !self.queues.contains_key(name) {
+            self.queues.clear();
+        }
         let track = self.queues.entry(name.to_owned()).or_insert_with(|| {
             let name = format!("{name}{}", self.suffix);
             Track::queue(&self.target.profiler, &name, api).on(device, number)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::rig::{BUILT, alone, assert_mentions, shell};
+use crate::rig::{BUILT, alone, assert_mentions, record_in, shell};
 use crate::tape::Tape;
 
 fn install(root: &Path, file: &str) {
@@ -96,6 +96,19 @@ fn another_profiler_that_came_first_is_named_and_left_alone() {
     tape.launch(1, "k").save(&scenario.dir().join("tape"));
     let run = shell(scenario, "", "play tape");
     assert_mentions(&run.stderr, &["error 39", "Another profiler"]);
+}
+
+#[test]
+fn a_callback_that_is_refused_costs_no_kernel() {
+    let scenario = alone().env("STAND_IN_LACKS", "17");
+    let recorded = record_in(
+        scenario,
+        Tape::new().push("step").launch(1, "k"),
+        "",
+        "play tape",
+    );
+    assert_eq!(recorded.counts_by_region(), ["step: 1"]);
+    assert_mentions(&recorded.run.stderr, &["cuptiEnableCallback failed"]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use testkit::Scenario;
 
 use crate::rig::{FIXTURES, alone, assert_mentions, number, record, record_in, text};
-use crate::tape::{GET_FUNCTION, LOAD_MODULE, Tape, UNLOAD_MODULE, WAIT};
+use crate::tape::{GET_FUNCTION, LAUNCH, LOAD_MODULE, Tape, UNLOAD_MODULE, WAIT};
 
 #[test]
 fn kernels_have_readable_names_and_grids_and_copies_their_bytes() {
@@ -152,7 +152,7 @@ fn kernels_that_overlap_on_a_stream_keep_their_durations_in_tracy() {
 fn the_processes_and_gpus_of_a_job_share_rows_and_have_their_own_tracks() {
     let mut tape = Tape::new();
     for device in [0, 1] {
-        tape.call(307, &[1]).run("k", |it| it.on(device, 7));
+        tape.call(LAUNCH, &[1]).run("k", |it| it.on(device, 7));
     }
     tape.call(WAIT, &[]);
     let recorded = record_in(alone(), &tape, "", "play tape & play tape; wait");
@@ -193,4 +193,15 @@ fn the_replays_of_a_graph_are_steps() {
     let step = &recorded.list("steps")[0];
     assert_eq!((number(&step["count"]), number(&step["launches"])), (10, 5));
     assert_mentions(&recorded.list("idle")[0].to_string(), &["NVIDIA H200"]);
+}
+
+#[test]
+fn a_stream_for_each_request_loses_no_kernel() {
+    let mut tape = Tape::new();
+    (0..1100).for_each(|stream| _ = tape.call(LAUNCH, &[1]).run("k", |it| it.on(0, stream)));
+    let recorded = record(&tape, "");
+    assert_eq!(
+        (recorded.counts(), recorded.lost()),
+        (vec![("k", 1100)], vec![])
+    );
 }

@@ -129,8 +129,8 @@ impl KernelBytes {
         self.put(16, start.to_le_bytes()).put(24, end.to_le_bytes())
     }
 
-    pub fn on(&mut self, device: u8, stream: u8) {
-        self.put(40, [device]).put(48, [stream]);
+    pub fn on(&mut self, device: u8, stream: u32) {
+        self.put(40, [device]).put(48, stream.to_le_bytes());
     }
 
     pub fn node(&mut self, id: u64) {

@@ -9,7 +9,7 @@ use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::abi::{self, CallData, GraphData, ModuleData, ResourceData};
-use super::cupti::{Cupti, Failure, Subscriber};
+use super::cupti::{Cupti, Subscriber};
 use super::{Call, Capture, Effect, Record, Session, cubin, nvtx};
 use crate::{CodeHash, Probe, process};
 
@@ -108,25 +108,32 @@ thread_local! {
     static CAPTURE_NS: Cell<Option<u64>> = const { Cell::new(None) };
 }
 
-pub(super) fn enable(session: &Session, subscriber: Subscriber) -> Result<(), Failure> {
+/// Kernels are timed without any callback, so one that CUPTI refuses is only noted.
+pub(super) fn enable(session: &Session, subscriber: Subscriber) {
     let cupti = &session.cupti;
-    for id in [
+    let resources = [
         abi::MODULE_LOADED,
         abi::NODE_CREATED,
         abi::NODE_CLONED,
         abi::NODE_DESTROYED,
-    ] {
-        cupti.enable_callback(subscriber, abi::RESOURCES, id)?;
-    }
+    ];
+    let mut callbacks = Vec::from(resources.map(|id| (abi::RESOURCES, id)));
     for (id, _) in (0..)
         .zip(&session.roles.by_id)
         .filter(|(_, role)| role.is_some())
     {
         let name = &cupti.function_name(id).unwrap_or_default();
         session.append(Record::Function { id, name });
-        cupti.enable_callback(subscriber, abi::DRIVER_CALLS, id)?;
+        callbacks.push((abi::DRIVER_CALLS, id));
     }
-    Ok(())
+    for (domain, id) in callbacks {
+        if let Err(failure) = cupti.enable_callback(subscriber, domain, id) {
+            let cause = cupti.explain(failure);
+            (session.probe.directory()).note(format_args!(
+                "some CUDA kernels may lack their ranges or source: {cause}"
+            ));
+        }
+    }
 }
 
 pub(super) unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32, data: *const u8) {

@@ -66,13 +66,11 @@ impl Session {
     /// Subscribing comes first, since nothing else may be touched if another profiler has CUPTI.
     fn start(&self) -> Result<(), Failure> {
         let subscriber = self.cupti.subscribe(calls::on_callback)?;
-        let started =
-            activities::enable(&self.cupti).and_then(|()| calls::enable(self, subscriber));
-        if started.is_err() {
+        activities::enable(&self.cupti).inspect_err(|_| {
             activities::disable(&self.cupti);
             self.cupti.unsubscribe(subscriber);
-        }
-        started
+        })?;
+        Ok(calls::enable(self, subscriber))
     }
 }
 

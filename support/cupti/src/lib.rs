@@ -87,8 +87,12 @@ extern "C" fn cuptiUnsubscribe(_: usize) -> u32 {
     0
 }
 
+/// `STAND_IN_LACKS` gives an id that it refuses.
 #[unsafe(no_mangle)]
 extern "C" fn cuptiEnableCallback(is_on: u32, handle: usize, domain: u32, id: u32) -> u32 {
+    if std::env::var("STAND_IN_LACKS") == Ok(id.to_string()) {
+        return INVALID_PARAMETER;
+    }
     set(
         callback_flag(domain, id).filter(|_| handle == 1),
         is_on != 0,
