@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use kernelscope::device::DeviceApi;
+use kernelscope::internal::statistics::Resources;
 use kernelscope::past::{Batch, Track};
 use kernelscope::{Profiler, Submission};
 use kernelscope_probe::Directory;
@@ -36,6 +37,8 @@ pub struct Target {
     memory: RefCell<HashMap<String, u64>>,
     /// By a kernel's id, how many of its launches had no barrier between them and the work before.
     pub overlapped: RefCell<HashMap<u64, u64>>,
+    /// By a CUDA kernel's id, what its first launch took of the GPU.
+    pub resources: RefCell<HashMap<u64, Resources>>,
 }
 
 impl Target {
@@ -50,6 +53,7 @@ impl Target {
             first_pid: OnceCell::new(),
             memory: RefCell::default(),
             overlapped: RefCell::default(),
+            resources: RefCell::default(),
         };
         target.follow_clock();
         target

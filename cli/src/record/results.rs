@@ -60,7 +60,9 @@ fn snapshot(target: &Target, is_complete: bool) -> Statistics {
     let mut statistics = target.profiler.statistics();
     statistics.header.complete = is_complete;
     let overlapped = target.overlapped.borrow();
+    let resources = target.resources.borrow();
     for row in &mut statistics.kernels {
+        row.resources = row.id.and_then(|id| Some(Box::new(*resources.get(&id.0)?)));
         // The filter may have left out some of those that were counted.
         let counted = row.id.and_then(|id| overlapped.get(&id.0).copied());
         row.overlapped = counted.unwrap_or(0).min(row.count());

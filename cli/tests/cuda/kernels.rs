@@ -35,6 +35,9 @@ fn kernels_have_readable_names_and_grids_and_copies_their_bytes() {
         ("copy", 4 << 20)
     );
 
+    let resources = json!({"block": [256, 1, 1], "registers": 16, "shared_bytes": 0});
+    assert_eq!(add["resources"], resources);
+
     let events = recorded.events();
     let add = events.iter().find(|it| it["name"] == "own_add").unwrap();
     assert_mentions(&add["args"].to_string(), &["block 256x1x1", "registers"]);

@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 use kernelscope::device::DeviceApi;
+use kernelscope::internal::statistics::Resources;
 use kernelscope::past::Track;
 use kernelscope::{Kernel, Loss, Submission};
 use kernelscope_probe::cuda::{Activity, Call, Capture, Effect, RangeId, Record, Work};
@@ -214,10 +215,13 @@ impl CudaSource {
         feed.profiler().lose(Loss::Capacity, dropped);
         feed.profiler().lose(Loss::Unfinished, missing);
 
-        let never_started =
-            self.windows.as_ref().is_some_and(Windows::is_empty) && !self.launches.is_empty();
-        let never_started = never_started.then(|| "--profiler-api left out all its CUDA launches, since it never called cudaProfilerStart".to_owned());
-        for message in self.losses.explain(missing, has_ended).chain(never_started) {
+        let never_started = self.windows.as_ref().is_some_and(Windows::is_empty);
+        if never_started && !self.launches.is_empty() {
+            feed.note(
+                "--profiler-api left out its CUDA launches: it never called cudaProfilerStart",
+            );
+        }
+        for message in self.losses.explain(missing, has_ended) {
             feed.note(&message);
         }
     }
@@ -231,9 +235,26 @@ impl CudaSource {
         let mut track = None;
         for activity in activities {
             let (kernel, submission) = self.resolve(&activity, feed);
-            let resources = fmt::from_fn(|f| describe(activity.work, f));
+            let text;
             let zone = match activity.work {
-                Work::Kernel { grid, .. } => kernel.zone().workgroups(grid).text(&resources),
+                Work::Kernel {
+                    grid,
+                    block,
+                    registers,
+                    shared_bytes,
+                    ..
+                } => {
+                    let resources = Resources {
+                        block,
+                        registers,
+                        shared_bytes,
+                    };
+                    (feed.target.resources.borrow_mut())
+                        .entry(kernel.id())
+                        .or_insert(resources);
+                    text = describe(resources);
+                    kernel.zone().workgroups(grid).text(&text)
+                }
                 Work::Transfer(_, bytes) => kernel.zone().bytes(bytes),
             };
             let track = track.get_or_insert_with(|| self.track(stream, feed));
@@ -311,18 +332,16 @@ impl CudaSource {
 }
 
 /// The text of a kernel's slice in the trace.
-fn describe(work: Work, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let Work::Kernel {
+fn describe(resources: Resources) -> impl fmt::Display {
+    let Resources {
         block: [x, y, z],
         registers,
         shared_bytes,
-        ..
-    } = work
-    else {
-        return Ok(());
-    };
-    write!(
-        f,
-        "block {x}x{y}x{z}, {registers} registers, {shared_bytes} bytes of shared memory"
-    )
+    } = resources;
+    fmt::from_fn(move |f| {
+        write!(
+            f,
+            "block {x}x{y}x{z}, {registers} registers, {shared_bytes} bytes of shared memory"
+        )
+    })
 }
