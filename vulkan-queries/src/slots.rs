@@ -7,8 +7,9 @@ use ash::vk::{self, MemoryPropertyFlags as Property};
 use crate::untimed::Untimed;
 
 pub const WORD: u64 = size_of::<u64>() as u64;
-/// The words of one allocation, unless a single range needs more.
-const CHUNK: usize = 32 << 10;
+/// The words of the first allocation, after which the total doubles. It is one page, since a newer
+/// lavapipe keeps device memory in a file, which counts against the program's `ulimit -f`.
+const FIRST: usize = 512;
 /// The most words that one queue family allocates, which take 16 MiB.
 const LIMIT: usize = 2 << 20;
 
@@ -51,11 +52,12 @@ impl Slots {
     /// `device` is alive, and the same at each call.
     pub unsafe fn take(&mut self, device: &ash::Device, words: usize) -> Result<Slot, Untimed> {
         let words = words.next_power_of_two();
+        let step = 1 << self.allocated.clamp(FIRST, LIMIT / 16).ilog2();
         let mut large_enough = self.free.iter_mut().skip(words.ilog2() as usize);
         let mut slot = match large_enough.find_map(Vec::pop) {
             Some(slot) => slot,
             // SAFETY: the device is alive.
-            None => unsafe { self.allocate(device, words.max(CHUNK)) }?,
+            None => unsafe { self.allocate(device, words.max(step)) }?,
         };
         while slot.words > words {
             slot.words /= 2;

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use kernelscope::device::DeviceApi;
+use kernelscope::executable::{Executable, Export};
 use kernelscope::internal::statistics::Resources;
 use kernelscope::past::{Batch, Track};
-use kernelscope::{Profiler, Submission};
+use kernelscope::{Kernel, Profiler, Submission};
 use kernelscope_probe::Directory;
 use kernelscope_probe::process::now_ns;
 use kernelscope_probe::record::Call;
@@ -31,8 +32,9 @@ pub struct Target {
     offset_ns: Cell<i64>,
     /// The number of each device that has a UUID.
     devices: Rc<RefCell<HashMap<[u8; 16], u32>>>,
-    /// The first process, whose tracks need no id to tell them from the others.
-    first_pid: OnceCell<u32>,
+    /// The id and the name of the first process to launch anything. Its tracks need no id to tell them
+    /// from the others.
+    pub first_process: OnceCell<(u32, String)>,
     /// The bytes that all processes use of each memory.
     memory: RefCell<HashMap<String, u64>>,
     /// By a kernel's id, how many of its launches had no barrier between them and the work before.
@@ -50,7 +52,7 @@ impl Target {
             window,
             offset_ns: Cell::new(0),
             devices: Rc::default(),
-            first_pid: OnceCell::new(),
+            first_process: OnceCell::new(),
             memory: RefCell::default(),
             overlapped: RefCell::default(),
             resources: RefCell::default(),
@@ -82,6 +84,12 @@ impl Target {
     }
 }
 
+/// The kernel that stands for one kind of copy or fill.
+pub fn copy_named(profiler: &Profiler, name: &str) -> Kernel {
+    let executable = Executable::builder().export(Export::new(name).with_tag("copy"));
+    profiler.load("", &executable.build()).by_ordinal(0)
+}
+
 /// A device, as a process knows it.
 #[derive(Clone, Copy)]
 pub struct DeviceIdentity {
@@ -109,7 +117,10 @@ pub struct Feed {
 
 impl Feed {
     pub fn new(target: Rc<Target>, pid: u32, program: &str) -> Self {
-        let is_first = *target.first_pid.get_or_init(|| pid) == pid;
+        let first = target
+            .first_process
+            .get_or_init(|| (pid, program.to_owned()));
+        let is_first = first.0 == pid;
         Self {
             suffix: if is_first {
                 String::new()

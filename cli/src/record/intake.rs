@@ -103,8 +103,8 @@ impl Intake {
         }
     }
 
-    /// Opens the rings that are new. `own_target` may give a process a second profiler, by its id and name.
-    pub fn admit(&mut self, mut own_target: impl FnMut(u32, &str) -> Option<Rc<Target>>) {
+    /// Opens the rings that are new. `own_target` may give a process a second profiler, by its id.
+    pub fn admit(&mut self, mut own_target: impl FnMut(u32) -> Option<Rc<Target>>) {
         for path in self.job.directory.new_rings() {
             let reader = match Reader::open(&path) {
                 Ok(reader) => reader,
@@ -115,7 +115,7 @@ impl Intake {
                 }
             };
             let (pid, name) = (reader.pid(), reader.name());
-            let targets = [self.job.clone()].into_iter().chain(own_target(pid, name));
+            let targets = [self.job.clone()].into_iter().chain(own_target(pid));
             let translator = |target| Translator {
                 feed: Feed::new(target, pid, name),
                 cuda: CudaSource::new(self.follows_profiler_api),

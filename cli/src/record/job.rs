@@ -188,7 +188,7 @@ fn follow(
         let status = program.wait(if is_behind { Duration::ZERO } else { TICK });
         // They are listed first, so that a process which ends now has its ring admitted below.
         let orphans = status.map(|_| program.orphans());
-        intake.admit(|pid, name| results.target_of(pid, name));
+        intake.admit(|pid| results.target_of(pid));
         is_behind = intake.read();
         results.update();
         if let Some((status, orphans)) = status.zip(orphans) {

@@ -44,21 +44,16 @@ impl Destination {
 struct Share {
     target: Rc<Target>,
     history: Arc<History>,
-    program: String,
     file: StatisticsFile,
-}
-
-impl Share {
-    fn statistics(&self, pid: u32, is_complete: bool) -> Statistics {
-        let mut statistics = snapshot(&self.target, is_complete);
-        (statistics.header.program, statistics.header.pid) = (self.program.clone(), pid);
-        statistics
-    }
 }
 
 fn snapshot(target: &Target, is_complete: bool) -> Statistics {
     let mut statistics = target.profiler.statistics();
     statistics.header.complete = is_complete;
+    // The program that `record` started may be only a wrapper, such as a shell.
+    if let Some((pid, program)) = target.first_process.get() {
+        (statistics.header.pid, statistics.header.program) = (*pid, program.clone());
+    }
     let overlapped = target.overlapped.borrow();
     let resources = target.resources.borrow();
     for row in &mut statistics.kernels {
@@ -104,7 +99,7 @@ impl Results {
     }
 
     /// The profiler for a process's own file, if it is to have one. A process keeps it across an `exec`.
-    pub fn target_of(&mut self, pid: u32, program: &str) -> Option<Rc<Target>> {
+    pub fn target_of(&mut self, pid: u32) -> Option<Rc<Target>> {
         let Destination::Pattern(pattern) = &self.destination else {
             return None;
         };
@@ -114,7 +109,6 @@ impl Results {
             let share = Share {
                 target: self.job.with_profiler(Profiler::new(options).ok()?),
                 history,
-                program: program.to_owned(),
                 file: StatisticsFile::new(pattern.replace("%p", &pid.to_string()).into()),
             };
             self.shares.insert(pid, share);
@@ -132,10 +126,10 @@ impl Results {
         if let Destination::File(file) = &mut self.destination {
             file.update(&snapshot(&self.job, false));
         }
-        for (&pid, share) in &mut self.shares {
+        for share in self.shares.values_mut() {
             // Only a process that is still being read holds another reference.
             let has_ended = Rc::strong_count(&share.target) == 1;
-            share.file.update(&share.statistics(pid, has_ended));
+            share.file.update(&snapshot(&share.target, has_ended));
         }
         self.due = start + UPDATE_EVERY.max(start.elapsed() * UPDATE_DUTY);
     }
@@ -153,10 +147,10 @@ impl Results {
         let written = match &self.destination {
             Destination::Table => return Some(statistics),
             Destination::File(file) => vec![file.finish(&statistics)],
-            Destination::Pattern(_) => (self.shares.iter())
-                .map(|(&pid, share)| {
+            Destination::Pattern(_) => (self.shares.values())
+                .map(|share| {
                     share.file.finish(&with_steps(
-                        share.statistics(pid, is_complete),
+                        snapshot(&share.target, is_complete),
                         &share.history,
                     ))
                 })

@@ -134,6 +134,7 @@ fn a_script_that_starts_programs_in_turn_and_side_by_side() {
     let recorded = Recorded::of(shell(validated(), "--stats stats.json", line));
     assert_eq!(recorded.executed(), 7);
     assert_eq!(recorded.kernels(), [("count", 7)]);
+    assert_eq!(recorded.stats["program"], "vulkan-programs");
 }
 
 #[test]

@@ -83,9 +83,24 @@ fn a_damaged_ring_costs_only_the_rest_of_its_process() {
     assert!(recorded.run.stderr.contains("were damaged"));
 }
 
+#[test]
+fn a_process_that_can_make_no_ring_runs_on_and_is_named() {
+    let run = shell(
+        alone(),
+        "",
+        "rmdir $VK_KERNELSCOPE_DIR/rings; vulkan-programs plain 3",
+    );
+    assert_eq!(run.stdout, "executed 3\n");
+    assert!(
+        run.stderr.contains("cannot make its ring"),
+        "{}",
+        run.stderr
+    );
+}
+
 /// The limit on files makes the ring a small one.
 const FILLS_ITS_RING: &str =
-    "ulimit -f 32; MESA_SHADER_CACHE_DISABLE=true vulkan-programs on-request 400";
+    "ulimit -f 48; MESA_SHADER_CACHE_DISABLE=true vulkan-programs on-request 400";
 
 #[test]
 fn a_stopped_record_does_not_hang_the_program_and_counts_what_was_dropped() {

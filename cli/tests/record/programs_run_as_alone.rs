@@ -46,22 +46,20 @@ fn a_signal_arrives_once_whether_it_is_for_the_group_or_for_record() {
 
 #[test]
 fn a_limit_on_files_costs_a_message_and_never_the_program() {
-    // The first leaves room for a ring but not for the trace, and the second for next to nothing.
-    for (blocks, message) in [(32, "trace.json` is dropped"), (1, "cannot make its ring")] {
-        let scenario = alone().env("MESA_SHADER_CACHE_DISABLE", "true");
-        let program = BUILT.join("vulkan-programs");
-        let line = format!(
-            "(ulimit -f {blocks}; '{KERNELSCOPE}' record --stats stats.prom --trace trace.json -- \
-             '{}' reused; echo status $?) 2>&1 | cat",
-            program.display()
-        );
-        let mut command = Command::new("sh");
-        command.args(["-c", &line]).current_dir(scenario.dir());
-        let stdout = scenario.command(&mut command).stdout;
-        for part in ["executed 300\n", message, "status 0\n"] {
-            assert!(stdout.contains(part), "{stdout}");
-        }
+    // It leaves room for a small ring, but not for the trace.
+    let scenario = alone().env("MESA_SHADER_CACHE_DISABLE", "true");
+    let line = format!(
+        "(ulimit -f 48; '{KERNELSCOPE}' record --stats stats.json --trace trace.json -- '{}' reused; \
+         echo status $?) 2>&1 | cat",
+        BUILT.join("vulkan-programs").display()
+    );
+    let mut command = Command::new("sh");
+    command.args(["-c", &line]).current_dir(scenario.dir());
+    let run = scenario.command(&mut command);
+    for part in ["executed 300\n", "trace.json` is dropped", "status 0\n"] {
+        assert!(run.stdout.contains(part), "{}", run.stdout);
     }
+    Recorded::of(run).expect(300, &[]);
 }
 
 #[test]

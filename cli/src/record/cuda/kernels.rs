@@ -7,6 +7,8 @@ use foldhash::{HashMap, HashSet};
 use kernelscope::executable::{Executable, Export};
 use kernelscope::{Kernel, Kernels, Profiler};
 use kernelscope_probe::cuda::{Transfer, cubin};
+
+use crate::record::feed::copy_named;
 use kernelscope_probe::{CodeHash, Directory};
 
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
@@ -81,12 +83,8 @@ impl CudaKernels {
     }
 
     pub(super) fn transfer(&mut self, profiler: &Profiler, transfer: Transfer) -> Kernel {
-        *self.transfers.entry(transfer).or_insert_with(|| {
-            let export = Export::new(name_of(transfer)).with_tag("copy");
-            profiler
-                .load("", &Executable::builder().export(export).build())
-                .by_ordinal(0)
-        })
+        let new = || copy_named(profiler, name_of(transfer));
+        *self.transfers.entry(transfer).or_insert_with(new)
     }
 }
 

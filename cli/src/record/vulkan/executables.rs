@@ -39,7 +39,9 @@ impl Executables {
     fn add(&mut self, path: &Path) -> Result<()> {
         let module = Module::open(expand_home(path)).map_err(|error| anyhow!("{error}"))?;
         let before = self.executables.len();
-        let mut reason = anyhow!("it holds no code for Vulkan");
+        let mut reason = anyhow!(
+            "it holds no code for Vulkan. CUDA's code is read from the running program, and needs no flag"
+        );
         for entry in module.entries() {
             match entry.executable() {
                 Ok(executable) => self.add_entry(entry, executable),

@@ -9,7 +9,6 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use kernelscope::device::DeviceApi;
 use kernelscope::device::ticks::Ticks;
-use kernelscope::executable::{Executable, Export};
 use kernelscope::past::Track;
 use kernelscope::{Kernel, Loss, Profiler, Submission};
 use kernelscope_probe::vulkan::record::{
@@ -18,7 +17,7 @@ use kernelscope_probe::vulkan::record::{
 
 use super::naming::{Namer, Surroundings, Unnamed};
 use super::visits::{Enclosing, Visits};
-use crate::record::feed::{DeviceIdentity, Feed};
+use crate::record::feed::{DeviceIdentity, Feed, copy_named};
 
 pub struct VulkanSource {
     namer: Rc<Namer>,
@@ -261,8 +260,7 @@ fn copy_kernel(profiler: &Profiler, command: CopyCommand) -> Kernel {
         CopyCommand::Fill => "vkCmdFillBuffer",
         CopyCommand::Update => "vkCmdUpdateBuffer",
     };
-    let executable = Executable::builder().export(Export::new(name).with_tag("copy"));
-    profiler.load("", &executable.build()).by_ordinal(0)
+    copy_named(profiler, name)
 }
 
 fn loss(cause: Lost) -> Loss {
