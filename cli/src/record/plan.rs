@@ -61,7 +61,7 @@ pub fn plan(args: &Args) -> Result<Plan> {
         wait: wait.unwrap_or_default(),
         counts_invocations,
         cupti: args.cupti.as_deref().map(check_cupti).transpose()?,
-        namer: Namer::new(&args.executables)?,
+        namer: Namer::new(&args.executables, args.tracy)?,
     })
 }
 

@@ -120,6 +120,32 @@ fn tracy_gets_a_zone_for_each_dispatch_with_its_embedded_source() {
 }
 
 #[test]
+fn a_shader_without_source_opens_at_its_entry_point_in_its_disassembly() {
+    let capture = record(Scenario::new(), "--tracy", "names").run.capture;
+    let zone = capture.gpu_zones_of("from_entry")[0];
+    assert!(zone.file.ends_with("from_entry.spvasm"), "{}", zone.file);
+    let text = str::from_utf8(&capture.sources[&zone.file]).unwrap();
+    assert!(text.starts_with("; Specialisation constants: "), "{text}");
+    assert!(text.lines().nth(1).unwrap().contains("glslc -g"));
+
+    let (function, rest) = capture
+        .source_line(zone)
+        .unwrap()
+        .split_once(" = ")
+        .unwrap();
+    assert!(rest.starts_with("OpFunction "), "{rest}");
+    assert!(text.contains(&format!("OpEntryPoint GLCompute {function} \"from_entry\"")));
+    assert!(
+        capture
+            .gpu_launches()
+            .all(|zone| capture.source_line(zone).is_some())
+    );
+
+    let explains = |message: &&String| message.contains("open at their SPIR-V disassembly");
+    assert_eq!(capture.messages.iter().filter(explains).count(), 1);
+}
+
+#[test]
 fn tracy_gets_the_work_that_was_in_flight_at_the_exit() {
     let run = record(Scenario::new(), "--tracy", "exit-in-flight").run;
     assert_eq!(run.capture.gpu_zones_of("count").len(), 8);

@@ -158,7 +158,8 @@ impl<'a> Tables<'a> {
     fn sources(&mut self) -> io::Result<()> {
         let mut listed = HashSet::new();
         let shown = CLOCKS.map(|clock| self.on(clock).take(self.limit(ROWS)));
-        let shown = shown.into_iter().flatten().filter(|it| !it.file.is_empty());
+        // With the line 0, the file only stands in for one, as the hash of a kernel's code does.
+        let shown = shown.into_iter().flatten().filter(|it| it.line > 0);
         let placed = Vec::from_iter(shown.filter(|it| listed.insert(it.name())));
         let rows = placed.iter().map(|kernel| {
             let source = Cell::Text(format!("{}:{}", kernel.file, kernel.line));

@@ -2,6 +2,7 @@
 
 mod executables;
 mod layer;
+mod listing;
 mod naming;
 mod source;
 mod symbols;

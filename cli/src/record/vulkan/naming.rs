@@ -11,6 +11,7 @@ use kernelscope_probe::CodeHash;
 use kernelscope_probe::vulkan::record::ShaderInfo;
 
 use super::executables::{Executables, Loaded};
+use super::listing::{self, Listing};
 use super::symbols::Symbols;
 use super::variants::{Settings, Variants};
 use crate::record::feed::Target;
@@ -83,16 +84,19 @@ pub struct Namer {
     symbols: RefCell<Symbols>,
     variants: RefCell<Variants>,
     has_anonymous: Cell<bool>,
+    /// Whether a viewer may open the kernels, so that each needs a text.
+    is_for_tracy: bool,
 }
 
 impl Namer {
     /// Fails if one of the `--executable` files cannot be used.
-    pub fn new(executables: &[PathBuf]) -> Result<Self> {
+    pub fn new(executables: &[PathBuf], is_for_tracy: bool) -> Result<Self> {
         Ok(Self {
             executables: Executables::open(executables)?,
             symbols: RefCell::default(),
             variants: RefCell::default(),
             has_anonymous: Cell::new(false),
+            is_for_tracy,
         })
     }
 
@@ -169,10 +173,17 @@ impl Namer {
         // The profiler tells apart kernels of one name by their entry points. This one stands for the
         // code and the settings, so that each specialisation has a row of its own.
         let mut export = Export::new(&name).with_entry_point(&anonymous);
+        let mut builder = Executable::builder();
         if let Some(location) = original.and_then(Export::location) {
             export = export.at(location.file(), location.line());
+        } else if self.is_for_tracy {
+            let listing = Listing::new(&code, &shader.entry_point, &shader.settings);
+            let file = format!("{name}.spvasm");
+            export = export.at(&file, listing.line);
+            builder = builder.source(&file, listing.text.as_bytes());
+            target.profiler.warn(listing::EXPLANATION);
         }
-        let mut builder = Executable::builder().export(export);
+        builder = builder.export(export);
         for source in parsed.iter().flat_map(Executable::sources) {
             builder = builder.source(source.path(), source.content());
         }

@@ -27,17 +27,21 @@ impl Variants {
     /// Such as `3=4, subgroup=32`. It is empty if the pipelines of this name differ only in their code.
     pub fn describe(&self, name: &str, settings: &Settings) -> String {
         let differing = self.0.get(name).into_iter().flat_map(|(_, keys)| keys);
-        let shown = |key: &Setting| {
-            let value = match settings.get(key) {
-                None => "default".to_owned(),
-                Some(value @ ..MAX_DECIMAL) => value.to_string(),
-                Some(bits) => format!("{bits:#x}"),
-            };
-            match key {
-                Setting::Constant(id) => format!("{id}={value}"),
-                Setting::SubgroupSize => format!("subgroup={value}"),
-            }
-        };
-        differing.map(shown).join(", ")
+        differing
+            .map(|key| describe_setting(key, settings))
+            .join(", ")
+    }
+}
+
+/// Such as `3=4` for the constant with the id 3.
+pub fn describe_setting(key: &Setting, settings: &Settings) -> String {
+    let value = match settings.get(key) {
+        None => "default".to_owned(),
+        Some(value @ ..MAX_DECIMAL) => value.to_string(),
+        Some(bits) => format!("{bits:#x}"),
+    };
+    match key {
+        Setting::Constant(id) => format!("{id}={value}"),
+        Setting::SubgroupSize => format!("subgroup={value}"),
     }
 }
