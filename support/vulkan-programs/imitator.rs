@@ -165,6 +165,25 @@ extern "system" fn wait(_: vk::Queue) -> vk::Result {
     on_queue(|device, queue| unsafe { (device.fp_v1_0().queue_wait_idle)(queue) })
 }
 
+/// A GPU's queries can be read while other threads submit. Lavapipe uses its queue to read them.
+unsafe extern "system" fn get_query_pool_results(
+    handle: vk::Device,
+    pool: vk::QueryPool,
+    first: u32,
+    count: u32,
+    size: usize,
+    data: *mut c_void,
+    stride: u64,
+    flags: vk::QueryResultFlags,
+) -> vk::Result {
+    log("read");
+    on_queue(|device, _| {
+        let read = device.fp_v1_0().get_query_pool_results;
+        // SAFETY: the arguments are the caller's.
+        unsafe { read(handle, pool, first, count, size, data, stride, flags) }
+    })
+}
+
 fn log(word: &'static str) {
     if std::fs::read("/proc/thread-self/comm").unwrap() != b"kernelscope\n" {
         CALLS.lock().unwrap().push(word);
@@ -193,10 +212,6 @@ logged! {
     );
     "reset": fp_v1_0.cmd_reset_query_pool(commands: vk::CommandBuffer, pool: vk::QueryPool, first: u32, count: u32);
     "host-reset": fp_v1_2.reset_query_pool(device: vk::Device, pool: vk::QueryPool, first: u32, count: u32);
-    "read": fp_v1_0.get_query_pool_results(
-        device: vk::Device, pool: vk::QueryPool, first: u32, count: u32, size: usize, data: *mut c_void,
-        stride: u64, flags: vk::QueryResultFlags
-    ) -> vk::Result;
     "barrier": fp_v1_0.cmd_pipeline_barrier(
         commands: vk::CommandBuffer, from: vk::PipelineStageFlags, to: vk::PipelineStageFlags,
         flags: vk::DependencyFlags, memory_count: u32, memory: *const vk::MemoryBarrier, buffer_count: u32,
