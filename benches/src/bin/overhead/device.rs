@@ -15,8 +15,8 @@ const BATCH: u32 = 100;
 /// The launches in a layer. A batch is one token, of five layers.
 const LAYER: u32 = 20;
 
-/// Both launch a batch, and then give each launch its times, in another order. With a shape, both draw
-/// a second zone inside each.
+/// Both launch a batch, which runs in that order, and then learn each launch's times in another order.
+/// With a shape, both draw a second zone inside each.
 pub fn compare(name: &str, options: Options, has_shape: bool) {
     let (profiler, kernels) = load(options);
     let (kernel, origin) = (kernels.by_ordinal(0), Instant::now());
@@ -25,10 +25,10 @@ pub fn compare(name: &str, options: Options, has_shape: bool) {
     timeline.calibrate(1, origin);
     let context = Client::start().new_gpu_context(Some("theirs"), GpuContextType::Vulkan, 1, 1.0);
     let context = context.unwrap();
-    let mut offsets: Vec<_> = (0..u64::from(BATCH)).map(|at| 2 * at).collect();
-    fastrand::Rng::with_seed(1).shuffle(&mut offsets);
+    let mut order = Vec::from_iter(0..BATCH as usize);
+    fastrand::Rng::with_seed(1).shuffle(&mut order);
 
-    let (mut launches, mut spans) = (Vec::new(), Vec::new());
+    let (mut launches, mut spans) = (Vec::<Option<_>>::new(), Vec::new());
     let our_batch = RefCell::new(|layers: Option<&[Kernel]>| {
         let mut layer = None;
         launches.extend((0..BATCH).map(|at| {
@@ -38,12 +38,14 @@ pub fn compare(name: &str, options: Options, has_shape: bool) {
             }
             let extents = extents(at);
             let zone = with_facts(kernel, extents).shape(if has_shape { &extents } else { &[] });
-            timeline.submit(zone).unwrap()
+            timeline.submit(zone)
         }));
         let now = now();
-        for (launch, offset) in launches.drain(..).zip(&offsets) {
-            timeline.complete(launch, now + offset, now + offset + 1);
+        for &at in &order {
+            let start = now + 2 * at as u64;
+            timeline.complete(launches[at].take().unwrap(), start, start + 1);
         }
+        launches.clear();
         timeline.flush();
     });
     let token = profiler.region("token");
@@ -60,12 +62,14 @@ pub fn compare(name: &str, options: Options, has_shape: bool) {
             (outer, inner)
         }));
         let now = now();
-        for ((outer, inner), offset) in spans.drain(..).zip(&offsets) {
-            for span in inner.iter().chain([&outer]) {
-                span.upload_timestamp_start((now + offset) as i64);
-                span.upload_timestamp_end((now + offset + 1) as i64);
+        for &at in &order {
+            let ((outer, inner), start) = (&spans[at], now as i64 + 2 * at as i64);
+            for span in inner.iter().chain([outer]) {
+                span.upload_timestamp_start(start);
+                span.upload_timestamp_end(start + 1);
             }
         }
+        spans.clear();
     };
     let round = |batch: &mut dyn FnMut()| time(|| (0..INTERVALS / BATCH).for_each(|_| batch()));
     let [ours, in_regions, theirs] = alternate(
