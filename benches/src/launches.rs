@@ -32,7 +32,11 @@ pub fn load_with_backlog(options: Options, backlog: u64) -> (Profiler, Kernels) 
 /// How long `count` calls of `launch` take. Each is given its number.
 #[inline(never)]
 pub fn repeat(count: u32, mut launch: impl FnMut(u32)) -> Duration {
-    time(|| (0..count).for_each(&mut launch))
+    time(|| {
+        for at in 0..count {
+            launch(at);
+        }
+    })
 }
 
 /// Stands for a kernel: the compiler must assume that it changes any memory.
