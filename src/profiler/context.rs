@@ -81,6 +81,13 @@ pub struct ContextGuard {
     _not_send: PhantomData<*mut ()>,
 }
 
+/// A value with nothing to drop is not held across an `.await`, so the mistake would compile in this build.
+#[cfg(not(feature = "measure"))]
+impl Drop for ContextGuard {
+    #[inline]
+    fn drop(&mut self) {}
+}
+
 /// One visit to a region, which may span threads and `.await`s. It ends when it drops. See
 /// [`Zone::start`](crate::Zone::start).
 ///
