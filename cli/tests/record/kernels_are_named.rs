@@ -110,6 +110,18 @@ fn an_executable_comes_before_every_other_name() {
 }
 
 #[test]
+fn a_file_of_cuda_code_does_not_stop_a_recording() {
+    let scenario = alone();
+    let code =
+        ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry scale()\n{\nret;\n}\n";
+    std::fs::write(scenario.dir().join("scale.ptx"), code).unwrap();
+    let recorded = record(scenario, "--executable scale.ptx", "plain 2");
+    recorded.expect(2, &[]);
+    let stderr = recorded.run.stderr;
+    assert!(stderr.contains("scale.ptx: it is not needed"), "{stderr}");
+}
+
+#[test]
 fn tracy_gets_a_zone_for_each_dispatch_with_its_embedded_source() {
     let capture = record(Scenario::new(), "--tracy", "names").run.capture;
     assert_eq!(capture.gpu_launches().count(), 36);

@@ -16,6 +16,8 @@ use crate::files::expand_home;
 pub struct Executables {
     /// Each with whether the program has dispatched any of its code.
     files: Vec<(PathBuf, Cell<bool>)>,
+    /// The files that hold only CUDA's code, which the probe gets from the running program anyway.
+    cuda_files: Vec<PathBuf>,
     /// Each with the index of its file.
     executables: Vec<(usize, Executable)>,
     /// From the code and the entry point, to the index of the executable and the ordinal.
@@ -26,12 +28,11 @@ pub struct Executables {
 pub type Loaded = HashMap<usize, Kernels>;
 
 impl Executables {
-    /// Fails if a file cannot be read, or holds no SPIR-V.
+    /// Fails if a file cannot be read, or holds code for neither Vulkan nor CUDA.
     pub fn open(paths: &[PathBuf]) -> Result<Self> {
         let mut all = Self::default();
         for path in paths {
             (all.add(path)).with_context(|| format!("--executable {}", path.display()))?;
-            all.files.push((path.clone(), Cell::new(false)));
         }
         Ok(all)
     }
@@ -39,18 +40,25 @@ impl Executables {
     fn add(&mut self, path: &Path) -> Result<()> {
         let module = Module::open(expand_home(path)).map_err(|error| anyhow!("{error}"))?;
         let before = self.executables.len();
-        let mut reason = anyhow!(
-            "it holds no code for Vulkan. CUDA's code is read from the running program, and needs no flag"
-        );
+        let (mut reason, mut has_cuda) = (anyhow!("it holds no code for Vulkan or CUDA"), false);
         for entry in module.entries() {
             match entry.executable() {
-                Ok(executable) => self.add_entry(entry, executable),
+                Ok(executable) => {
+                    has_cuda |= matches!(
+                        executable.format(),
+                        Format::Fatbin | Format::Cubin | Format::Ptx
+                    );
+                    self.add_entry(entry, executable);
+                }
                 Err(error) => reason = anyhow!("{error}"),
             }
         }
-        (self.executables.len() > before)
-            .then_some(())
-            .ok_or(reason)
+        match self.executables.len() > before {
+            true => self.files.push((path.to_owned(), Cell::new(false))),
+            false if has_cuda => self.cuda_files.push(path.to_owned()),
+            false => return Err(reason),
+        }
+        Ok(())
     }
 
     fn add_entry(&mut self, entry: &Entry, executable: &Executable) {
@@ -98,11 +106,9 @@ impl Executables {
     /// A message for each file that has named nothing.
     pub fn complaints(&self) -> impl Iterator<Item = String> {
         let unused = self.files.iter().filter(|(_, is_used)| !is_used.get());
-        unused.map(|(path, _)| {
-            format!(
-                "--executable {}: the program dispatched none of its code",
-                path.display()
-            )
-        })
+        let unused = unused.map(|(path, _)| (path, "the program dispatched none of its code"));
+        let needless = "it is not needed, since CUDA's code is read from the running program";
+        (unused.chain(self.cuda_files.iter().map(move |path| (path, needless))))
+            .map(|(path, why)| format!("--executable {}: {why}", path.display()))
     }
 }
