@@ -77,11 +77,11 @@ pub fn counts() -> Finding {
     Ok((at_exit == 8, seen))
 }
 
-/// The encoder's rows on the device's clock, by name.
+/// The encoder's kernels on the device, by name. Copies are left out, since only `record` times them.
 fn rows(run: &Run) -> Result<BTreeMap<String, Value>> {
     let stats = statistics(run)?;
     let rows = stats["kernels"].as_array().into_iter().flatten();
-    let rows = rows.filter(|row| row["clock"] == "device");
+    let rows = rows.filter(|row| row["clock"] == "device" && row["tag"] != "copy");
     Ok(rows
         .map(|row| (row["name"].to_string(), row.clone()))
         .collect())
