@@ -4,10 +4,10 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use testkit::{Capture, Scenario, Zone};
 
-use crate::layer;
 use crate::parts::{Api, INFERENCES, Part, ROUNDS, SPIN};
 use crate::start::start;
 use crate::tally::{Finding, Tally, Verdict};
+use crate::{cupti, layer};
 
 pub fn all(api: Api, required: bool, tally: &mut Tally) {
     let name = match part(api, Part::Name) {
@@ -66,6 +66,9 @@ pub fn all(api: Api, required: bool, tally: &mut Tally) {
             println!("  cost of a tiny kernel, in microseconds per launch{caveat}:\n{lines}");
         }
         Err(error) => judge("cost", None, Err(error)),
+    }
+    if api == Api::Cuda {
+        cupti::all(stand_in, tally);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Checks the CUDA and Vulkan timers on the machine that it runs on. `scripts/gpu-check` bundles it.
+//! Checks the CUDA and Vulkan timers, and `record`, on the machine that it runs on. `scripts/gpu-check` bundles it.
 //!
 //! Each check starts this program again, with `--part`, under the real Tracy server. The part does the
 //! work and prints what it saw as JSON, and [`checks`] judges that and the saved capture.
@@ -6,6 +6,7 @@
 mod axpy;
 mod checks;
 mod costs;
+mod cupti;
 mod kernels;
 mod layer;
 #[path = "../../../examples/mlp/mod.rs"]
@@ -21,7 +22,7 @@ use clap::Parser;
 use crate::parts::{Api, Part};
 use crate::tally::Tally;
 
-/// Checks kernelscope's GPU timers on this machine.
+/// Checks kernelscope's GPU timers and `record` on this machine.
 #[derive(Parser)]
 struct Args {
     /// The APIs that must work [default: CUDA, and Vulkan too if it has a device]
