@@ -21,23 +21,48 @@ pub(crate) struct KernelInfo {
     pub(crate) is_region: bool,
     /// Whether it names a call on the host, which is drawn but is no launch.
     pub(crate) is_call: bool,
-    /// The name that Tracy, the trace and sinks use instead of `name`, once it has been chosen.
-    pub(crate) fixed_name: OnceLock<Box<str>>,
-    /// The name with the identifier, once another kernel has `name`.
+    /// Most kernels never get another name, and so take no room for one.
+    pub(crate) other_names: OnceLock<Box<OtherNames>>,
+}
+
+/// The names that a kernel may get after it is made.
+#[derive(Debug, Default)]
+pub(crate) struct OtherNames {
+    /// The one that Tracy, the trace and sinks use, once it has been chosen.
+    fixed: OnceLock<Box<str>>,
+    /// The name with the identifier, once another kernel has the plain one.
     pub(crate) with_identifier: OnceLock<Box<str>>,
     /// The name with a hash, once another kernel has the identifier too.
     pub(crate) with_hash: OnceLock<Box<str>>,
 }
 
 impl KernelInfo {
+    /// Its other names, with room to add one.
+    pub(crate) fn other_names(&self) -> &OtherNames {
+        self.other_names.get_or_init(Box::default)
+    }
+
+    /// Makes the name that it has now its [label](Self::label), unless one has been fixed already.
+    pub(crate) fn fix_label(&self) {
+        let name = || self.distinct_name().into();
+        self.other_names().fixed.get_or_init(name);
+    }
+
+    /// The label, if it has been fixed.
+    #[inline]
+    pub(crate) fn fixed_label(&self) -> Option<&str> {
+        Some(self.other_names.get()?.fixed.get()?)
+    }
+
     /// The name for outputs that cannot rename: Tracy, the trace and sinks. It never changes.
     pub(crate) fn label(&self) -> &str {
-        self.fixed_name.get().unwrap_or(&self.name)
+        self.fixed_label().unwrap_or(&self.name)
     }
 
     /// The name for the statistics, which does not depend on the order of loading.
     pub(crate) fn distinct_name(&self) -> &str {
-        let suffixed = self.with_hash.get().or(self.with_identifier.get());
+        let others = self.other_names.get();
+        let suffixed = others.and_then(|it| it.with_hash.get().or(it.with_identifier.get()));
         suffixed.unwrap_or(&self.name)
     }
 }

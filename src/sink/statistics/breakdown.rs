@@ -27,12 +27,15 @@ impl ShapeStatistics {
 
 /// Figures, and the shapes that add up to them.
 #[derive(Clone, Debug)]
-pub struct Breakdown {
-    /// `None` if there is just one shape, whose figures serve. That is the common case, and a
+pub struct Breakdown(Parts);
+
+#[derive(Clone, Debug)]
+enum Parts {
+    /// All had one shape, or none, so its figures are the whole. That is the common case, and a
     /// program may have 400,000 kernels.
-    whole: Option<Box<Figures>>,
-    /// The longest total first. Empty if nothing had a shape.
-    shapes: Box<[ShapeStatistics]>,
+    One(ShapeStatistics),
+    /// The whole, and its shapes with the longest total first.
+    Several(Box<Figures>, Box<[ShapeStatistics]>),
 }
 
 impl Default for Breakdown {
@@ -42,18 +45,19 @@ impl Default for Breakdown {
 }
 
 impl Breakdown {
-    pub(super) fn new(whole: Figures, shapes: Vec<ShapeStatistics>) -> Self {
-        Self {
-            whole: (shapes.len() != 1).then(|| Box::new(whole)),
-            shapes: shapes.into(),
-        }
+    pub(super) fn new(whole: Figures, mut shapes: Vec<ShapeStatistics>) -> Self {
+        Self(match shapes.len() {
+            0 => Parts::One(ShapeStatistics {
+                shape: Some(Box::default()),
+                figures: whole,
+            }),
+            1 => Parts::One(shapes.remove(0)),
+            _ => Parts::Several(Box::new(whole), shapes.into()),
+        })
     }
 
     /// The sum of `shapes`, which are all different.
     pub(super) fn of_shapes(mut shapes: Vec<ShapeStatistics>) -> Self {
-        if matches!(&shapes[..], [only] if only.shape() == Some(&[])) {
-            return Self::new(shapes.remove(0).figures, Vec::new());
-        }
         shapes.sort_by_key(|shape| Reverse(shape.figures.total_ns()));
         Self::new(Figures::sum(shapes.iter().map(|it| &it.figures)), shapes)
     }
@@ -74,18 +78,25 @@ impl Breakdown {
     }
 
     pub(super) fn whole(&self) -> &Figures {
-        let whole = self.whole.as_deref();
-        whole.unwrap_or_else(|| &self.shapes[0].figures)
+        match &self.0 {
+            Parts::One(only) => &only.figures,
+            Parts::Several(whole, _) => whole,
+        }
     }
 
+    /// There are none if nothing had a shape.
     pub(super) fn shapes(&self) -> &[ShapeStatistics] {
-        &self.shapes
+        match &self.0 {
+            Parts::One(only) if only.shape() == Some(&[]) => &[],
+            Parts::One(only) => std::slice::from_ref(only),
+            Parts::Several(_, shapes) => shapes,
+        }
     }
 
     /// The figures under each shape. They add up to the whole, even if nothing had a shape.
     pub fn by_shape(&self) -> impl Iterator<Item = (ShapeKey<'_>, &Figures)> + Clone {
-        let is_unshaped = self.shapes.is_empty() && self.whole().count() > 0;
-        let shaped = self.shapes.iter().map(|it| (it.shape(), &it.figures));
+        let is_unshaped = self.shapes().is_empty() && self.whole().count() > 0;
+        let shaped = self.shapes().iter().map(|it| (it.shape(), &it.figures));
         shaped.chain(is_unshaped.then(|| (Some(&[][..]), self.whole())))
     }
 }

@@ -29,8 +29,9 @@ impl Rate {
     }
 }
 
-/// What is summed exactly.
+/// What is summed exactly. Every row holds one, so it does without the padding that a `u128` brings.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(Rust, packed(8))]
 pub(super) struct Totals {
     pub(super) count: u64,
     pub(super) total_ns: u64,

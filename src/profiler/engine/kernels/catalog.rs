@@ -112,7 +112,7 @@ impl Catalog {
     pub(crate) fn fix_name(&self, kernel: &'static KernelData) {
         if self.awaits_name(kernel) && std::ptr::eq(kernel.recorder, self.recorder) {
             self.entries.write(|_| {
-                (kernel.info.fixed_name).get_or_init(|| kernel.info.distinct_name().into());
+                kernel.info.fix_label();
                 self.apply_filter(kernel);
             });
         }
@@ -122,7 +122,7 @@ impl Catalog {
     fn awaits_name(&self, kernel: &KernelData) -> bool {
         self.fixes_names_late.load(Relaxed)
             && kernel.role == Role::Launch
-            && kernel.info.fixed_name.get().is_none()
+            && kernel.info.fixed_label().is_none()
     }
 
     /// The one kernel of this identity, and whether this call made it.

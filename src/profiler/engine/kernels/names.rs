@@ -25,7 +25,7 @@ impl Names {
         self.settle(kernel, fixed_late, &mut renamed);
         let info = &kernel.info;
         if !fixed_late && info.distinct_name() != &*info.name {
-            info.fixed_name.get_or_init(|| info.distinct_name().into());
+            info.fix_label();
         }
         renamed
     }
@@ -43,7 +43,7 @@ impl Names {
             if std::ptr::eq(holder, kernel) {
                 return;
             }
-            let keeps_it = fixed_late && holder.info.fixed_name.get().is_some();
+            let keeps_it = fixed_late && holder.info.fixed_label().is_some();
             if holder.info.distinct_name() == name && !keeps_it && self.lengthen(holder) {
                 renamed.push(holder);
                 self.settle(holder, fixed_late, renamed);
@@ -56,18 +56,18 @@ impl Names {
 
     /// Moves a kernel on to its next name, if it has one left.
     fn lengthen(&self, kernel: &KernelData) -> bool {
-        let info = &kernel.info;
-        if info.with_hash.get().is_some() {
+        let (info, others) = (&kernel.info, kernel.info.other_names());
+        if others.with_hash.get().is_some() {
             return false;
         }
         if let Some(name) = with_identifier(kernel)
-            && info.with_identifier.set(name.into()).is_ok()
+            && others.with_identifier.set(name.into()).is_ok()
         {
             return true;
         }
         let short = Some(with_hash(kernel)).filter(|name| !self.0.contains_key(&**name));
         let name = short.unwrap_or_else(|| format!("{} (#{:016x})", info.name, info.id));
-        info.with_hash.set(name.into()).is_ok()
+        others.with_hash.set(name.into()).is_ok()
     }
 }
 
