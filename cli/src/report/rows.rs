@@ -11,8 +11,10 @@ use crate::statistics::{By, Choice};
 
 pub(super) struct View {
     pub(super) choice: Choice,
+    /// The clock by which the table of regions gives their shares.
+    pub(super) clock_of_shares: Clock,
     /// What the shares of regions are of. They are taken before a filter removes any.
-    pub(super) regions_host_ns: f64,
+    regions_host_ns: f64,
     regions_device_ns: f64,
 }
 
@@ -31,8 +33,17 @@ impl View {
     pub(super) fn new(run: &Statistics, choice: Choice) -> Self {
         Self {
             choice,
+            clock_of_shares: run.clock_of_shares(),
             regions_host_ns: run.regions_ns(Clock::Host),
             regions_device_ns: run.regions_ns(Clock::Device),
+        }
+    }
+
+    /// What the shares of regions are of, on one clock.
+    pub(super) fn regions_ns(&self, clock: Clock) -> f64 {
+        match clock {
+            Clock::Device => self.regions_device_ns,
+            _ => self.regions_host_ns,
         }
     }
 
@@ -52,19 +63,19 @@ impl View {
 
     /// Its visits on the host's clock, and its device time if it has any.
     fn lines_of_region<'r>(&self, region: &'r RegionStatistics) -> Vec<Line<'r>> {
-        let line = |clock, figures: Cow<'r, Figures>, whole_ns: f64| Line {
+        let line = |clock, figures: Cow<'r, Figures>| Line {
             name: region.path().join("/").into(),
             shape: None,
             clock,
-            share: figures.total_ns() as f64 / whole_ns,
+            share: figures.total_ns() as f64 / self.regions_ns(clock),
             figures,
             kernel: None,
         };
         let host = Cow::Borrowed(region.figures());
-        let mut lines = vec![line(Clock::Host, host, self.regions_host_ns)];
+        let mut lines = vec![line(Clock::Host, host)];
         if region.device_ns > 0 {
             let device = Cow::Owned(Figures::of_total(region.count(), region.device_ns));
-            lines.push(line(Clock::Device, device, self.regions_device_ns));
+            lines.push(line(Clock::Device, device));
         }
         lines
     }

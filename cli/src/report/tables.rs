@@ -35,7 +35,8 @@ pub(super) fn write(
         Some(By::Region) if run.regions.is_empty() => (tables.page)
             .note("There are no regions. A program opens one with `profiler.region(name).zone()`."),
         Some(By::Region) => {
-            tables.regions(view.regions_host_ns, view.choice.filter.is_none())?;
+            let clock = view.clock_of_shares;
+            tables.regions(clock, view.regions_ns(clock), view.choice.filter.is_none())?;
             inside_regions(run, view, &mut tables)
         }
         Some(By::Shape) => shapes(run, view, &mut tables),
@@ -80,8 +81,8 @@ fn inside_regions(run: &Statistics, view: &View, tables: &mut Tables<'_>) -> io:
         let shapes = region.shapes().iter();
         shapes.map(move |shape| (name(shape.shape()), shape.figures().clone()))
     });
-    let heading = "region's shape (host time)";
-    ranked(heading, shapes.collect(), view.regions_host_ns, tables)?;
+    let (heading, whole_ns) = ("region's shape (host time)", view.regions_ns(Clock::Host));
+    ranked(heading, shapes.collect(), whole_ns, tables)?;
 
     for clock in CLOCKS {
         let kernels = run.regions.iter().flat_map(|region| {

@@ -51,9 +51,9 @@ qkv [2x384]               2  100ns  10.0%   50ns   50ns   50ns   50ns   50ns
 softmax                   3  300ns  30.0%  100ns  100ns  100ns  100ns  100ns
 (2 more)                  2  200ns  20.0%      -      -      -      -      -
 
-region (host time)  count   total  device   share    mean     min     p50     p99     max
-run                     1  2.00us  1.00us  100.0%  2.00us  2.00us  2.00us  2.00us  2.00us
-run/layer 0             2   800ns   500ns   40.0%   400ns   400ns   400ns   400ns   400ns
+region (share of device time)  count   total  device   share    mean     min     p50     p99     max
+run                                1  2.00us  1.00us  100.0%  2.00us  2.00us  2.00us  2.00us  2.00us
+run/layer 0                        2   800ns   500ns   50.0%   400ns   400ns   400ns   400ns   400ns
 
 queue      busy    span  share
 queue 0  1.00us  4.00us  25.0%
@@ -66,6 +66,29 @@ qkv      k.c:1
 softmax  k.c:1
 ";
     assert_eq!(model().run("report f --top 2").stdout, expected);
+}
+
+#[test]
+fn regions_of_device_work_have_shares_that_add_up_even_without_visits() {
+    let regions = [
+        region(&["replay"], 2, 10, 800),
+        region(&["replay", "layer"], 0, 0, 600),
+    ];
+    let run = with(
+        run_of(0, [kernel("k", 10, 100)]),
+        json!({"regions": regions}),
+    );
+    let expected = "\
+region (share of device time)  count  total  device  share  mean   min   p50   p99   max
+replay                             2   20ns   800ns  80.0%  10ns  10ns  10ns  10ns  10ns
+replay/layer                       -      -   600ns  60.0%     -     -     -     -     -
+(no region)                        -      -   200ns  20.0%     -     -     -     -     -
+";
+    let desk = Desk::new();
+    desk.save("f", &run);
+    for words in ["report f", "report f --by region"] {
+        assert_mentions(&desk.run(words).stdout, &[expected]);
+    }
 }
 
 #[test]
@@ -261,7 +284,7 @@ fn a_long_tree_keeps_its_slowest_branches_even_under_a_region_that_is_still_open
     desk.save("f", &with(run_of(0, []), json!({"regions": regions})));
     let expected = "\
 region (host time)  count  total  share   mean    min    p50    p99    max
-open                    0    0ns   0.0%      -      -      -      -      -
+open                    -      -   0.0%      -      -      -      -      -
 open/b                  1  900ns  90.0%  900ns  900ns  900ns  900ns  900ns
 open/b/z                1  800ns  80.0%  800ns  800ns  800ns  800ns  800ns
 (3 more)                2  150ns  15.0%      -      -      -      -      -

@@ -53,7 +53,8 @@ impl<'a> Tables<'a> {
             self.times("kernel", clock, self.style.rows(SHAPES))?;
             self.counters(clock)?;
         }
-        self.regions(self.statistics.regions_ns(Clock::Host), true)?;
+        let clock = self.statistics.clock_of_shares();
+        self.regions(clock, self.statistics.regions_ns(clock), true)?;
         if !matches!(self.style, Style::Plain(_)) {
             self.queues()?;
             self.memory()?;
@@ -90,12 +91,13 @@ impl<'a> Tables<'a> {
         Ok(())
     }
 
-    /// The regions, with shares of `whole_ns`. `is_tree` says that none was filtered out. Then each
-    /// stands under its parent, and a last row has the launches outside them all.
-    pub fn regions(&mut self, whole_ns: f64, is_tree: bool) -> io::Result<()> {
+    /// The regions, with shares of `whole_ns` on `clock`. `is_tree` says that none was filtered out.
+    /// Then each stands under its parent, and a last row has the launches outside them all.
+    pub fn regions(&mut self, clock: Clock, whole_ns: f64, is_tree: bool) -> io::Result<()> {
+        let whole = (clock, whole_ns);
         let rows = self.statistics.regions.iter().map(|region| {
             let name = region.path.join("/");
-            let mut row = region_row(name, region.figures(), region.device_ns, whole_ns);
+            let mut row = region_row(name, region.figures(), region.device_ns, whole);
             if let ([_, .., name], true) = (&region.path[..], is_tree) {
                 row.nested = Some((region.path.len() - 1, name.to_string()));
             }
@@ -106,14 +108,14 @@ impl<'a> Tables<'a> {
             Figures::of_total(0, outside_ns(Clock::Host)),
             outside_ns(Clock::Device),
         );
-        let outside = (is_tree && (host.total_ns() > 0 || device_ns > 0)).then(|| {
-            let mut row = region_row("(no region)".to_owned(), &host, device_ns, whole_ns);
-            // Its count would be of visits.
-            row.cells[0].1 = Cell::Empty;
-            row
-        });
+        let outside = (is_tree && (host.total_ns() > 0 || device_ns > 0))
+            .then(|| region_row("(no region)".to_owned(), &host, device_ns, whole));
         let rows = tree(rows, self.limit(2 * ROWS)).chain(outside);
-        self.page.table("region (host time)", rows)
+        let heading = match clock {
+            Clock::Host => "region (host time)",
+            Clock::Device => "region (share of device time)",
+        };
+        self.page.table(heading, rows)
     }
 
     fn on(&self, clock: Clock) -> impl Iterator<Item = &'a KernelStatistics> + Clone + use<'a> {
@@ -169,15 +171,40 @@ impl<'a> Tables<'a> {
     }
 }
 
-fn region_row(name: String, host: &Figures, device_ns: u64, whole_ns: f64) -> Row<'_> {
-    let mut row = host.row(name, host.total_ns() as f64 / whole_ns, false);
-    let device = (device_ns > 0).then_some(Cell::Total(device_ns));
-    row.cells
-        .insert(2, ("device", device.unwrap_or(Cell::Empty)));
+/// A region with no visits, such as one in a graph or one that is still open, shows only what it has.
+fn region_row(name: String, visits: &Figures, device_ns: u64, whole: (Clock, f64)) -> Row<'_> {
+    let share = match whole {
+        (Clock::Host, whole_ns) => visits.total_ns() as f64 / whole_ns,
+        (Clock::Device, whole_ns) => device_ns as f64 / whole_ns,
+    };
+    let mut row = visits.row(name, share, false);
+    row.cells.insert(2, ("device", Cell::Total(device_ns)));
+    for (heading, cell) in &mut row.cells {
+        let is_lacking = match *heading {
+            "count" => visits.count() == 0,
+            "total" => visits.count() == 0 && visits.total_ns() == 0,
+            "device" => device_ns == 0,
+            _ => false,
+        };
+        if is_lacking {
+            *cell = Cell::Empty;
+        }
+    }
     row
 }
 
 impl Statistics {
+    /// The clock by which regions get their shares. Where only a device ran kernels, the length of a
+    /// visit says little: it may be only the time that launching them took.
+    #[doc(hidden)]
+    pub fn clock_of_shares(&self) -> Clock {
+        let is_all_on_device = self.kernels.iter().all(|it| it.clock == Clock::Device);
+        match is_all_on_device && self.regions.iter().any(|it| it.device_ns > 0) {
+            true => Clock::Device,
+            false => Clock::Host,
+        }
+    }
+
     /// What the shares of regions are of, on one clock.
     #[doc(hidden)]
     pub fn regions_ns(&self, clock: Clock) -> f64 {
