@@ -8,8 +8,8 @@ use rspirv::dr::{Module, Operand};
 
 use super::variants::{Settings, describe_setting};
 
-pub const EXPLANATION: &str = "some kernels have no source, and open at their SPIR-V disassembly. To see the source, \
-    compile shaders with debug info (glslc -g, or glslangValidator -gVS), or give an IREE module to --executable";
+pub const ADVICE: &str = "To see the source, compile shaders with debug info (glslc -g, or glslangValidator -gVS), \
+    or give an IREE module to --executable";
 
 /// A text to show in place of a shader's source.
 pub struct Listing {
@@ -25,8 +25,7 @@ impl Listing {
             true => "none".to_owned(),
             false => described.format(", ").to_string(),
         };
-        let advice = EXPLANATION.split_once(". ").unwrap_or_default().1;
-        let head = format!("; Specialisation constants: {constants}\n; {advice}.\n");
+        let head = format!("; Specialisation constants: {constants}\n; {ADVICE}.\n");
 
         // The code is the program's, and rspirv panics on some that is malformed.
         let disassembled = catch_unwind(|| {

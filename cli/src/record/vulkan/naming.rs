@@ -11,7 +11,7 @@ use kernelscope_probe::CodeHash;
 use kernelscope_probe::vulkan::record::ShaderInfo;
 
 use super::executables::{Executables, Loaded};
-use super::listing::{self, Listing};
+use super::listing::{ADVICE, Listing};
 use super::symbols::Symbols;
 use super::variants::{Settings, Variants};
 use crate::record::feed::Target;
@@ -181,7 +181,9 @@ impl Namer {
             let file = format!("{name}.spvasm");
             export = export.at(&file, listing.line);
             builder = builder.source(&file, listing.text.as_bytes());
-            target.profiler.warn(listing::EXPLANATION);
+            target.profiler.warn(format_args!(
+                "some kernels have no source, and open at their SPIR-V disassembly. {ADVICE}"
+            ));
         }
         builder = builder.export(export);
         for source in parsed.iter().flat_map(Executable::sources) {
