@@ -107,7 +107,19 @@ impl Batch {
     /// trace shows it on a row of its own for each depth.
     #[inline]
     pub fn visit(&mut self, track: &Track, times: Range<Duration>, submission: Submission) {
-        live!(self.0.visit(&track.0, times, submission.0))
+        self.visit_with_shape(track, &[], times, submission)
+    }
+
+    /// Like [`visit`](Self::visit), for one that has a [shape](Zone::shape).
+    #[inline]
+    pub fn visit_with_shape(
+        &mut self,
+        track: &Track,
+        shape: &[usize],
+        times: Range<Duration>,
+        submission: Submission,
+    ) {
+        live!(self.0.visit(&track.0, shape, times, submission.0))
     }
 
     /// Says that `bytes` of `memory` were in use from `time` on. The latest value that is delivered

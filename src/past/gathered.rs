@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use super::layout::{Extras, Happening, What};
 use super::track::TrackData;
 use crate::clock::{LIMIT, ns_of};
-use crate::event::{Loss, MAX_TEXT};
+use crate::event::{Loss, MAX_TEXT, Shape};
 use crate::profiler::engine::{Late, SubmissionData};
 use crate::profiler::{Memory, Profiler, Zone};
 use crate::text::append_clipped;
@@ -75,11 +75,13 @@ impl Gathered {
     pub(super) fn visit(
         &mut self,
         track: &TrackData,
+        shape: &[usize],
         times: Range<Duration>,
         submission: SubmissionData,
     ) {
         if !submission.is_paused {
-            self.add(track, What::Visit(submission), times, None);
+            let visit = What::Visit(submission, Shape::new(shape));
+            self.add(track, visit, times, None);
         }
     }
 

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::busy::Busy;
 use super::lanes::{Lanes, Position};
 use crate::clock;
-use crate::event::{Clock, Lane, Queue};
+use crate::event::{Clock, Lane, Queue, Shape};
 use crate::profiler::engine::{Finish, Late, LateLane, Measured, SubmissionData};
 use crate::sink::tracy::RegionRow;
 
@@ -30,7 +30,7 @@ pub(super) struct Happening {
 pub(super) enum What {
     Launch(Late, Extras),
     Call(Late),
-    Visit(SubmissionData),
+    Visit(SubmissionData, Shape),
 }
 
 /// What only a launch that was timed by raw ticks has.
@@ -154,10 +154,11 @@ impl QueueLayout {
                 let measured = Measured::new(Clock::Host, times_ns, 0);
                 call.record_call(self.row(1, &position), &Measured { text, ..measured });
             }
-            What::Visit(submission) => {
+            What::Visit(submission, shape) => {
                 if let Some(region) = submission.visited() {
                     let lane = self.row(region.depth + 1, &position);
-                    submission.record_visit(lane, &Measured::new(Clock::Device, times_ns, 0));
+                    let measured = Measured::new(Clock::Device, times_ns, 0);
+                    submission.record_visit(*shape, lane, &measured);
                 }
             }
         }
@@ -202,8 +203,9 @@ impl ThreadLayout {
                 launch.record_launch(&mut self.lane, None, &measured(own_ns));
             }
             What::Call(call) => call.record_call(&self.lane, &measured(0)),
-            What::Visit(submission) => {
-                submission.record_visit(&self.lane, &measured(self.busy.idle_in(times_ns)));
+            What::Visit(submission, shape) => {
+                let own_ns = self.busy.idle_in(times_ns);
+                submission.record_visit(*shape, &self.lane, &measured(own_ns));
             }
         }
     }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::ops::Range;
 
 use anyhow::{Result, anyhow, ensure};
+use kernelscope::Counter;
 use serde::Deserialize;
 use serde::de::{Deserializer, Visitor};
 use serde_json::value::RawValue;
@@ -34,7 +35,7 @@ pub struct Event<'a> {
 
 /// The arguments that we or PyTorch write. Other events use the same keys for values of other types.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "kebab-case")]
 pub struct Args<'a> {
     #[serde(borrow)]
     name: Raw<'a>,
@@ -48,8 +49,15 @@ pub struct Args<'a> {
     pub workgroups: Raw<'a>,
     pub flops: Raw<'a>,
     pub bytes: Raw<'a>,
-    pub invocations: Raw<'a>,
     pub correlation: Raw<'a>,
+    task_clock: Raw<'a>,
+    page_faults: Raw<'a>,
+    context_switches: Raw<'a>,
+    cycles: Raw<'a>,
+    instructions: Raw<'a>,
+    cache_misses: Raw<'a>,
+    branch_misses: Raw<'a>,
+    invocations: Raw<'a>,
 }
 
 /// A field's value, if it is there and has this type.
@@ -65,6 +73,20 @@ pub fn json(field: Raw<'_>) -> &str {
 impl Args<'_> {
     pub fn name(&self) -> Option<String> {
         value(self.name)
+    }
+
+    pub fn counters(&self) -> impl Iterator<Item = (Counter, u64)> {
+        let fields = [
+            (Counter::TaskClock, self.task_clock),
+            (Counter::PageFaults, self.page_faults),
+            (Counter::ContextSwitches, self.context_switches),
+            (Counter::Cycles, self.cycles),
+            (Counter::Instructions, self.instructions),
+            (Counter::CacheMisses, self.cache_misses),
+            (Counter::BranchMisses, self.branch_misses),
+            (Counter::Invocations, self.invocations),
+        ];
+        (fields.into_iter()).filter_map(|(counter, field)| Some((counter, value(field)?)))
     }
 }
 

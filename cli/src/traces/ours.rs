@@ -4,7 +4,7 @@ use anyhow::Result;
 use foldhash::HashSet;
 
 use super::event::{Event, json, value};
-use super::slices::{NONE, Role, Slice, Slices, Subject, TrackFacts};
+use super::slices::{Counted, NONE, Role, Slice, Slices, Subject, TrackFacts};
 
 pub struct Reader {
     /// Whether an event has been seen that only kernelscope writes.
@@ -56,6 +56,13 @@ impl Reader {
                 let is_visit_on_device =
                     event.ph == "X" && event.cat == "region" && slice.path != NONE;
                 let is_on_device = event.cat == "device" || is_visit_on_device;
+                let counted = event.args.counters().map(|(counter, value)| Counted {
+                    start_ns: slice.times_ns.start,
+                    subject: slice.subject,
+                    counter,
+                    value,
+                });
+                slices.counted.extend(counted);
                 slices.add(slice, is_on_device)?;
             }
             _ => {}

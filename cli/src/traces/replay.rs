@@ -9,12 +9,13 @@ use anyhow::{Result, ensure};
 use foldhash::HashMap;
 use kernelscope::device::DeviceApi;
 use kernelscope::executable::{Executable, Export};
+use kernelscope::internal::statistics::KernelId;
 use kernelscope::past::{Batch, Track};
 use kernelscope::sink::Statistics;
-use kernelscope::{Kernel, Loss, Options, Profiler, Submission, Zone};
+use kernelscope::{Clock, Counter, Kernel, Loss, Options, Profiler, Submission, Zone};
 
 use super::event::MAX_LENGTH_NS;
-use super::slices::{NONE, Role, Slice, Slices, Subject};
+use super::slices::{Facts, NONE, Role, Slice, Slices, Subject};
 use crate::steps::{self, History, StepAt};
 
 /// How many slices are delivered at a time.
@@ -58,6 +59,7 @@ pub fn replay(
     profiler.lose(Loss::ZeroTime, slices.untimed);
 
     let mut statistics = profiler.statistics();
+    player.add_counters(&mut statistics);
     statistics.rhythm = steps::analyse(&history, step_at);
     forget_ids(&mut statistics);
     let header = &mut statistics.header;
@@ -188,16 +190,9 @@ impl<'a> Player<'a> {
                 submission = submission.after_call(self.time(call.times_ns.end));
             }
             let track = &self.tracks[slice.track as usize];
-            let invocations = self.slices.facts.rows[slice.facts as usize].invocations;
             match self.role(slice) {
                 Role::Region => batch.visit(track, times, submission),
-                _ => batch.launch_placed(
-                    track,
-                    self.zone(slice),
-                    (times, true),
-                    submission,
-                    invocations,
-                ),
+                _ => batch.launch(track, self.zone(slice), times, submission),
             }
         });
     }
@@ -210,7 +205,9 @@ impl<'a> Player<'a> {
             let (thread, submission) =
                 (&self.tracks[slice.track as usize], self.inside(slice.path));
             match self.role(slice) {
-                Role::Region | Role::WholeVisit => batch.visit(thread, times, submission),
+                Role::Region | Role::WholeVisit => {
+                    batch.visit_with_shape(thread, &self.facts(slice).shape, times, submission)
+                }
                 Role::Context => {}
                 Role::Call => drop(batch.call(thread, self.zone(slice), times, submission)),
                 Role::Launch | Role::Enqueue => {
@@ -252,6 +249,28 @@ impl<'a> Player<'a> {
         }
     }
 
+    /// Gives each kernel's row the totals of its counters within the stretch.
+    fn add_counters(&self, statistics: &mut Statistics) {
+        let rows = statistics.kernels.iter_mut();
+        let mut rows = HashMap::from_iter(rows.map(|row| ((row.id, row.clock()), row)));
+        for counted in &self.slices.counted {
+            let id = KernelId(self.kernels[counted.subject as usize].id());
+            let clock = match counted.counter {
+                Counter::Invocations => Clock::Device,
+                _ => Clock::Host,
+            };
+            if self.stretch.contains(&self.time(counted.start_ns))
+                && let Some(row) = rows.get_mut(&(Some(id), clock))
+            {
+                row.add_to_counter(counted.counter, counted.value);
+            }
+        }
+    }
+
+    fn facts(&self, slice: &Slice) -> &Facts {
+        &self.slices.facts.rows[slice.facts as usize]
+    }
+
     fn role(&self, slice: &Slice) -> Role {
         self.slices.subjects.rows[slice.subject as usize].role
     }
@@ -261,7 +280,7 @@ impl<'a> Player<'a> {
     }
 
     fn zone(&self, slice: &Slice) -> Zone<'static> {
-        let facts = &self.slices.facts.rows[slice.facts as usize];
+        let facts = self.facts(slice);
         let zone = self.kernels[slice.subject as usize].zone();
         let zone = zone
             .shape(&facts.shape)

@@ -5,6 +5,7 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use foldhash::fast::RandomState;
 use indexmap::{Equivalent, IndexMap};
+use kernelscope::Counter;
 use kernelscope::internal::statistics::RunHeader;
 
 use super::event::{Args, json, value};
@@ -64,7 +65,14 @@ pub struct Facts {
     pub workgroups: Option<[u32; 3]>,
     pub flops: u64,
     pub bytes: u64,
-    pub invocations: Option<u64>,
+}
+
+/// One counter's value in one launch. Nearly all values differ, so they are no [`Facts`].
+pub struct Counted {
+    pub start_ns: i64,
+    pub subject: u32,
+    pub counter: Counter,
+    pub value: u64,
 }
 
 #[derive(Default)]
@@ -72,6 +80,7 @@ pub struct Slices {
     pub host: Vec<Slice>,
     pub device: Vec<Slice>,
     pub frames: Vec<Range<i64>>,
+    pub counted: Vec<Counted>,
     /// The time, the memory and the bytes of each change.
     pub memory_changes: Vec<(i64, u32, u64)>,
     /// The launches that the trace has no time for.
@@ -93,13 +102,7 @@ impl Slices {
 
     /// The index of the facts that an event's arguments give.
     pub fn facts_of(&mut self, args: &Args<'_>) -> u32 {
-        let fields = [
-            args.shape,
-            args.workgroups,
-            args.flops,
-            args.bytes,
-            args.invocations,
-        ];
+        let fields = [args.shape, args.workgroups, args.flops, args.bytes];
         self.facts.index(&fields.map(json), || {
             let shape = value::<&str>(args.shape).unwrap_or_default().split('x');
             Facts {
@@ -107,7 +110,6 @@ impl Slices {
                 workgroups: value(args.workgroups),
                 flops: value(args.flops).unwrap_or(0),
                 bytes: value(args.bytes).unwrap_or(0),
-                invocations: value(args.invocations),
             }
         })
     }

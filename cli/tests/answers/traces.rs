@@ -25,10 +25,14 @@ fn rows(statistics: &Value) -> Vec<String> {
         (
             "kernels",
             &[
-                "name", "clock", "file", "line", "tag", "count", "total_ns", "self_ns",
+                "name", "clock", "file", "line", "tag", "count", "total_ns", "self_ns", "counters",
+                "shapes",
             ][..],
         ),
-        ("regions", &["path", "count", "host_ns", "device_ns"]),
+        (
+            "regions",
+            &["path", "count", "host_ns", "device_ns", "shapes"],
+        ),
         ("queues", &["name", "busy_ns", "span_ns"]),
         ("memory", &["name", "bytes", "peak_bytes"]),
     ];
@@ -46,12 +50,13 @@ fn record_a_run(desk: &Desk) {
     desk.write("run/notes.txt", "");
     let file = |name| desk.0.path().join("run").join(name);
     let options = Options::new().tracy(false).stats(file("stats.json"));
+    let options = options.counters("task-clock,page-faults");
     let profiler = Profiler::new(options.trace(file("trace.json"))).unwrap();
     let mut device = SimulatedDevice::named("Vulkan 0 queue 0", &profiler);
     let (outer, inner) = (profiler.kernel("outer"), profiler.kernel("in\"ner"));
     profiler.memory("heap").allocated(100);
-    for _ in 0..3 {
-        profiler.region("layer").zone().run(|| {
+    for tokens in 1..=3 {
+        profiler.region("layer").zone().shape(&[tokens]).run(|| {
             outer
                 .zone()
                 .shape(&[8, 384])
@@ -85,6 +90,8 @@ fn our_trace_gives_the_statistics_of_its_run() {
     for key in ["recorded", "frames", "program", "pid", "complete"] {
         assert_eq!(traced[key], stored[key], "{key}");
     }
+    let tables = desk.run("report run/trace.json").stdout;
+    assert_mentions(&tables, &["task-clock"]);
     let shapes = desk.run("report run/trace.json --by shape").stdout;
     assert_mentions(&shapes, &["outer [8x384]"]);
 }

@@ -14,7 +14,7 @@ use super::snapshot::{
     Statistics,
 };
 use super::steps::Rhythm;
-use crate::event::Clock;
+use crate::event::{Clock, Counter};
 
 impl Statistics {
     /// The sum of `runs`, as if one process had done the work of them all. It takes one at a time.
@@ -231,6 +231,15 @@ fn add_counts(sums: &mut Counts, more: &Counts) {
     for (name, &count) in more {
         let sum = sums.entry(name.clone()).or_default();
         *sum = sum.saturating_add(count);
+    }
+}
+
+impl KernelStatistics {
+    /// Adds `value` to one counter's total.
+    #[doc(hidden)]
+    pub fn add_to_counter(&mut self, counter: Counter, value: u64) {
+        let total = self.counters.entry(counter.name().into()).or_default();
+        *total = total.saturating_add(value);
     }
 }
 

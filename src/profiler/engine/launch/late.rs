@@ -283,9 +283,12 @@ impl<'a> Measured<'a> {
 
 impl SubmissionData {
     /// Sends a visit to its innermost region to the statistics, the trace and the sinks.
-    pub(crate) fn record_visit(&self, lane: &LateLane, measured: &Measured<'_>) {
+    pub(crate) fn record_visit(&self, shape: Shape, lane: &LateLane, measured: &Measured<'_>) {
         if let Some(region) = self.visited() {
-            let facts = Facts::default();
+            let facts = Facts {
+                shape,
+                ..Facts::default()
+            };
             let event = measured.event(region.info, Some(region), &facts, lane);
             self.recorder.deliver(self.recorder.ledger(), &event);
         }
