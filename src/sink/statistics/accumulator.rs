@@ -78,7 +78,7 @@ pub(super) struct Activity {
 pub(crate) struct Accumulator {
     /// Finds a row without hashing. `places[n]` holds the row numbers of kernel `n` on each clock, and
     /// then that of region `n`. Rows are numbered from 1, and 0 means that there is none yet.
-    places: Vec<[u32; Clock::ALL.len() + 1]>,
+    pub(super) places: Vec<[u32; Clock::ALL.len() + 1]>,
     pub(super) rows: Vec<Row>,
     /// By row and shape.
     pub(super) shapes: IndexMap<(u32, Option<Shape>), Series, RandomState>,

@@ -58,10 +58,11 @@ impl Accumulator {
             let shape = shape.map(|shape| shape.extents().into());
             shapes.push(ShapeStatistics { shape, figures });
         }
+        // The rows and their index give their memory back as the snapshot grows.
+        self.places = Vec::new();
         let mut kernels = Vec::with_capacity(self.rows.len());
         while let Some(row) = self.rows.pop() {
             let at = self.rows.len() as u32;
-            // The rows give their memory back as the snapshot grows.
             if at.is_multiple_of(16_384) {
                 self.rows.shrink_to_fit();
             }
