@@ -84,8 +84,7 @@ impl Collector {
             return None;
         }
         let here = || SubmissionData::here(kernel.recorder, self.host_clock.now_ns());
-        let launch = Late::new(kernel, details, given.unwrap_or_else(here));
-        launch.expect().then_some(launch)
+        Late::expected(kernel, details, given.unwrap_or_else(here))
     }
 
     /// Opens the host zone around the call that enqueues a launch, which may have been submitted already.

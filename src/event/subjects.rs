@@ -97,29 +97,27 @@ impl Region {
 
 /// Tells one visit to each region around a launch from the next visit to that region.
 ///
-/// It holds a short hash of a visit's number for each of the outer depths. Deeper visits, and those that
-/// have no number, are told apart only by their regions.
+/// It holds a hash of 16 bits of a visit's number for each of the outer eight depths, from the lowest bits
+/// up. Deeper visits, and those that have no number, are told apart only by their regions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct VisitMarks([u16; 8]);
+pub(crate) struct VisitMarks(u128);
 
 impl VisitMarks {
     /// These marks, with that of the visit `number` to `region`.
     #[inline]
-    pub(crate) fn with(mut self, region: &Region, number: u64) -> Self {
+    pub(crate) fn with(self, region: &Region, number: u64) -> Self {
         /// A prime, so that no regular count of zones between two visits gives both one mark.
         const MODULUS: u64 = 65_521;
-        if let Some(mark) = self.0.get_mut(region.depth) {
-            *mark = (number % MODULUS) as u16;
-        }
-        self
+        let at_depth = |mark: u64| u128::from(mark).unbounded_shl(16 * region.depth as u32);
+        Self(self.0 & !at_depth(0xffff) | at_depth(number % MODULUS))
     }
 
     /// How many of the outer regions have the same visit in both.
     pub(crate) fn shared_depth(self, other: Self) -> usize {
-        let mut pairs = self.0.iter().zip(other.0);
-        pairs
-            .position(|(&ours, theirs)| ours != theirs)
-            .unwrap_or(usize::MAX)
+        match self.0 ^ other.0 {
+            0 => usize::MAX,
+            different => different.trailing_zeros() as usize / 16,
+        }
     }
 }
 

@@ -200,7 +200,7 @@ impl DeviceClock {
     }
 
     /// Places an interval. It never starts before its launch.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn place(&self, raw: Raw, now_ns: i64) -> Result<Position, Loss> {
         let (ticks, duration_ns) = self.length(raw, now_ns)?;
         let found = self.find(raw, duration_ns, now_ns);

@@ -85,24 +85,29 @@ impl Late {
         self.kernel.wants(&self.facts.place)
     }
 
-    /// Counts the launch as unfinished, until [`arrive`](Self::arrive) is called. `false` means that its
-    /// times are not needed, and that it has been counted as left out or as lost instead.
-    #[inline]
-    pub(crate) fn expect(&self) -> bool {
-        let (recorder, ledger) = (self.recorder(), self.recorder().ledger());
-        if self.submission.is_paused {
+    /// A launch that counts as unfinished, until [`arrive`](Self::arrive) is called. `None` means that
+    /// its times are not needed, and that it has been counted as left out or as lost instead.
+    #[inline(always)]
+    pub(crate) fn expected(
+        kernel: &'static KernelData,
+        details: &Details<'_>,
+        submission: SubmissionData,
+    ) -> Option<Self> {
+        let submission = submission.for_kernel(kernel);
+        let (recorder, ledger) = (kernel.recorder, kernel.recorder.ledger());
+        if submission.is_paused {
             ledger.count(Count::Filtered);
-            return false;
+            return None;
         }
         if !recorder.listeners.get().any(TIMES)
             && let Err(loss) = (recorder.tracy).map_or(Err(Loss::NoViewer), Tracy::would_admit)
         {
             recorder.follow_gap(true);
             ledger.lose(loss);
-            return false;
+            return None;
         }
         ledger.lose(Loss::Unfinished);
-        true
+        Some(Self::new(kernel, details, submission))
     }
 
     /// Stops counting the launch as unfinished. It must be recorded or lost next.

@@ -25,7 +25,7 @@ pub(super) struct OpenZone {
     pub(super) region: Option<&'static Region>,
     /// The region that zones opened inside it belong to. It differs from `region` once an outer zone
     /// has closed out of order.
-    inside: Option<&'static Region>,
+    pub(super) inside: Option<&'static Region>,
     /// The visits to `inside` and the regions around it.
     pub(super) visits: VisitMarks,
     /// `None` for a region that was opened during a pause, until something is launched in it, and for
@@ -226,26 +226,28 @@ impl Stack {
         *self.known_regions.entry(key).or_insert_with(find)
     }
 
-    /// The region that a launch made now belongs to. Regions that were opened during a pause start
-    /// their clocks here, at their first launch.
+    /// The innermost zone around a launch that is made now. Regions that were opened during a pause
+    /// start their clocks here, at their first launch.
     #[inline]
-    pub(super) fn region_for_launch(&mut self, recorder: &Recorder) -> Option<&'static Region> {
-        let &mut OpenZone {
-            inside,
-            start_ns,
-            role,
-            ..
-        } = self.innermost(recorder)?;
-        if start_ns.is_none() && !role.is_context() {
+    pub(super) fn around_launch(&mut self, recorder: &Recorder) -> Option<&mut OpenZone> {
+        let open = &mut self.zones[..self.depth];
+        let at = open.iter().rposition(|zone| zone.is_of(recorder))?;
+        if open[at].start_ns.is_none() && !open[at].role.is_context() {
             std::hint::cold_path();
             let now_ns = crate::clock::now_ns();
-            for zone in &mut self.zones[..self.depth] {
+            for zone in &mut *open {
                 if zone.is_of(recorder) && !zone.role.is_context() {
                     zone.start_ns.get_or_insert(now_ns);
                 }
             }
         }
-        inside
+        Some(&mut open[at])
+    }
+
+    /// The region that a launch made now belongs to.
+    #[inline]
+    pub(super) fn region_for_launch(&mut self, recorder: &Recorder) -> Option<&'static Region> {
+        self.around_launch(recorder)?.inside
     }
 
     /// Closes the zone with this number at `end_ns`. Gives it, its lane and its self time.

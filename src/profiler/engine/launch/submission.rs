@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use super::kernel_data::KernelData;
 use super::listeners::{CLOSED, TRACE};
 use super::recorder::Recorder;
-use super::stack;
+use super::stack::{self, OpenZone};
 use crate::event::{Region, VisitMarks};
 
 /// The state behind a [`Submission`](crate::Submission).
@@ -31,23 +31,26 @@ impl SubmissionData {
     #[inline]
     pub(crate) fn here(recorder: &'static Recorder, now_ns: u64) -> Self {
         let listening = recorder.listeners.get();
-        let mut submission = Self {
+        let (is_paused, has_trace) = (listening.any(CLOSED), listening.any(TRACE));
+        let (mut region, mut visits, mut call) = Default::default();
+        if (has_trace || recorder.regions.is_used()) && !is_paused {
+            stack::with(|stack, _| {
+                let zone = stack.around_launch(recorder)?;
+                (region, visits) = (zone.inside, zone.visits);
+                call = if has_trace { call_number(zone) } else { 0 };
+                Some(())
+            });
+        }
+        Self {
             recorder,
             at_ns: now_ns,
-            region: None,
-            visits: VisitMarks::default(),
+            region,
+            visits,
             lacks_innermost: false,
-            call: 0,
+            call,
             is_after_call: false,
-            is_paused: listening.any(CLOSED),
-        };
-        if (listening.any(TRACE) || recorder.regions.is_used()) && !submission.is_paused {
-            let open =
-                stack::with(|stack, _| (stack.region_for_launch(recorder), stack.visits(recorder)));
-            (submission.region, submission.visits) = open.unwrap_or_default();
-            submission.tie_to_open_zone();
+            is_paused,
         }
-        submission
     }
 
     /// For work that was handed over at `at_ns`, outside all regions.
@@ -115,10 +118,7 @@ impl SubmissionData {
         }
         stack::with(|stack, _| {
             let zone = stack.innermost(self.recorder)?;
-            if zone.call == 0 {
-                zone.call = next_number();
-            }
-            self.call = zone.call;
+            self.call = call_number(zone);
             zone.start_ns
         })?
     }
@@ -131,6 +131,14 @@ impl SubmissionData {
             false => Self::at(kernel.recorder, self.at_ns),
         }
     }
+}
+
+/// The number by which the trace ties work to `zone`, which gets it now if it has none.
+fn call_number(zone: &mut OpenZone) -> u64 {
+    if zone.call == 0 {
+        zone.call = next_number();
+    }
+    zone.call
 }
 
 /// A number for a call or a visit, which is unique in the process and never 0.
