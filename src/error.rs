@@ -28,10 +28,8 @@ impl SetupError {
 
 impl fmt::Display for SetupError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (subject, message) = (
-            printable(&self.subject, 200),
-            printable(&self.message, 2000),
-        );
+        let subject = printable(&self.subject, 200);
+        let message = printable(&self.message, 2000);
         write!(f, "{subject}: {message}")
     }
 }

@@ -154,10 +154,8 @@ fn json_has_one_line_for_each_file() {
 #[test]
 fn bad_files_fail_the_command_and_hide_nothing() {
     let directory = tempfile::tempdir().unwrap();
-    let (cut, module) = (
-        directory.path().join("cut.vmfb"),
-        fixture("small-vulkan-g3.vmfb"),
-    );
+    let cut = directory.path().join("cut.vmfb");
+    let module = fixture("small-vulkan-g3.vmfb");
     fs::write(&cut, &module[..module.len() - 2000]).unwrap();
     let run = inspect(&[
         "--json",

@@ -25,10 +25,8 @@ fn a_five_millisecond_kernel_gets_a_five_millisecond_zone() {
             timer.finish();
             rig.expect(1, 0);
         });
-        let (host, device) = (
-            run.capture.zones_of("spin"),
-            run.capture.gpu_zones_of("spin"),
-        );
+        let host = run.capture.zones_of("spin");
+        let device = run.capture.gpu_zones_of("spin");
         assert_eq!((host.len(), device.len()), (1, 1));
         assert!(
             (device[0].duration() - 5_000_000).abs() < 10_000,

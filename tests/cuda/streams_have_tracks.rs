@@ -19,10 +19,8 @@ fn tracks(run: &testkit::Run) -> Vec<(&str, usize)> {
 fn each_stream_has_a_track_whether_safe_or_raw() {
     let run = with_stand_in().run(|| {
         let rig = Rig::new();
-        let (second, legacy) = (
-            rig.context.new_stream().unwrap(),
-            rig.context.default_stream(),
-        );
+        let second = rig.context.new_stream().unwrap();
+        let legacy = rig.context.default_stream();
         let timers = [
             rig.timer(),
             // SAFETY: the stream and its context outlive the timer.

@@ -68,10 +68,8 @@ fn a_kernel_in_several_images_counts_once_with_what_each_knows() {
 
 #[test]
 fn containers_may_follow_one_another_as_a_linker_leaves_them() {
-    let (first, second) = (
-        fixture("cubin/rows-lz4.fatbin"),
-        fixture("cubin/rows-zstd.fatbin"),
-    );
+    let first = fixture("cubin/rows-lz4.fatbin");
+    let second = fixture("cubin/rows-zstd.fatbin");
     let joined = [&first[..], &[0; 24], &second, &[0; 8]].concat();
     assert_eq!(sorted(&parse(&joined)), KERNELS);
     let message = error(&[&first[..], b"more"].concat());

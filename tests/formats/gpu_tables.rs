@@ -20,14 +20,10 @@ fn every_current_layout_is_read_with_and_without_the_header() {
     ] {
         for &header in headers {
             let mut wire = Wire::default();
-            let (location, stage) = (
-                wire.location("m.mlir", 2),
-                wire.stage("0.source", "s.mlir", 8),
-            );
-            let (debug, entry_point) = (
-                wire.debug("pretty", location, &[stage]),
-                wire.text("symbol"),
-            );
+            let location = wire.location("m.mlir", 2);
+            let stage = wire.stage("0.source", "s.mlir", 8);
+            let debug = wire.debug("pretty", location, &[stage]);
+            let entry_point = wire.text("symbol");
             let mut exports = vec![wire.table(&[(export[0], entry_point)]); 50];
             exports[0] = wire.table(&[(export[0], entry_point), (export[1], debug)]);
             let (source, module) = (wire.source("s.mlir", "text"), wire.table(&[]));

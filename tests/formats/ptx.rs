@@ -74,10 +74,8 @@ fn lineinfo_gives_each_kernels_line_and_keeps_the_ptx_as_a_stage() {
 
 #[test]
 fn attached_text_serves_the_recorded_file_under_any_name() {
-    let (compiled, text) = (
-        parse_fixture("ptx/kernels-lineinfo.ptx"),
-        fixture("ptx/kernels.cu"),
-    );
+    let compiled = parse_fixture("ptx/kernels-lineinfo.ptx");
+    let text = fixture("ptx/kernels.cu");
     for (path, shown) in [
         ("/build/kernels.cu", "/build/kernels.cu"),
         ("src/kernels.cu", "/build/kernels.cu"),

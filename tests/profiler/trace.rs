@@ -10,10 +10,8 @@ use crate::support::{SimulatedDevice, perfetto, profiler};
 fn it_has_regions_shapes_text_memory_the_program_and_arrows() {
     let run = Scenario::new().without_server().run(|| {
         let profiler = profiler(Options::new().trace(scratch_dir().join("trace.json")));
-        let (memory, mut device) = (
-            profiler.memory("device 0"),
-            SimulatedDevice::named("q", &profiler),
-        );
+        let memory = profiler.memory("device 0");
+        let mut device = SimulatedDevice::named("q", &profiler);
         let matmul = profiler.kernel("matmul").zone().shape(&[8, 384]);
         memory.allocated(100);
         profiler.region("layer").zone().run(|| {

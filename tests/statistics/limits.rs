@@ -12,10 +12,8 @@ const MIB: u64 = 1 << 20;
 fn a_kernel_lists_1024_shapes_though_each_thread_has_others() {
     let profiler = profiler();
     let run = |sizes: std::ops::Range<usize>| {
-        let (mut device, zone) = (
-            SimulatedDevice::named("q", &profiler),
-            profiler.kernel("k").zone(),
-        );
+        let mut device = SimulatedDevice::named("q", &profiler);
+        let zone = profiler.kernel("k").zone();
         sizes.for_each(|size| device.run(zone.shape(&[size]), 10));
     };
     run(0..1500);

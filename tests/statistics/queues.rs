@@ -12,10 +12,8 @@ use crate::{few_cases, json, ns, profiler, row};
 #[test]
 fn each_queue_has_one_row_however_its_launches_overlap() {
     let profiler = profiler();
-    let (kernel, mut compute) = (
-        profiler.kernel("k"),
-        SimulatedDevice::named("compute", &profiler),
-    );
+    let kernel = profiler.kernel("k");
+    let mut compute = SimulatedDevice::named("compute", &profiler);
     let times = [(100, 400), (200, 300), (350, 500), (900, 1100)];
     let launches = times.map(|(start, end)| (compute.timeline.submit(kernel).unwrap(), start, end));
     compute.finish(launches);

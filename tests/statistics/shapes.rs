@@ -12,10 +12,8 @@ use crate::{assert_includes, few_cases, json, ns, profiler, row};
 #[test]
 fn a_launch_goes_under_its_shape_or_else_its_workgroups_or_else_none() {
     let profiler = profiler();
-    let (mut device, zone) = (
-        SimulatedDevice::named("q", &profiler),
-        profiler.kernel("k").zone(),
-    );
+    let mut device = SimulatedDevice::named("q", &profiler);
+    let zone = profiler.kernel("k").zone();
     device.run(zone.shape(&[8, 384]).workgroups([1, 1, 1]).flops(80), 40);
     device.run(zone.shape(&[8, 384, 0]), 30);
     device.run(zone.workgroups([4, 2, 1]), 20);

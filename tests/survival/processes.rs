@@ -73,10 +73,8 @@ fn each_is_counted_by_itself(trial: Trial) {
     );
 
     let shared = run(trial.with_files(), "");
-    let (stats, trace) = (
-        json(shared.dir().join("stats.json")),
-        json(shared.dir().join("trace.json")),
-    );
+    let stats = json(shared.dir().join("stats.json"));
+    let trace = json(shared.dir().join("trace.json"));
     assert_eq!(
         [counted(&stats, "parent"), traced(&trace, "parent")],
         [10; 2]

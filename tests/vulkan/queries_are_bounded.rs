@@ -134,8 +134,9 @@ fn a_dispatch_allocates_nothing_in_steady_state() {
             .env("KERNELSCOPE_COUNTERS", "invocations")
             .run(|| {
                 let rig = Rig::new();
-                let (timer, buffer, kernel) =
-                    (rig.timer(), rig.allocate(), rig.profiler.kernel("step"));
+                let timer = rig.timer();
+                let buffer = rig.allocate();
+                let kernel = rig.profiler.kernel("step");
                 let round = || {
                     let commands =
                         rig.record_into(&timer, buffer, Usage::empty(), |mut commands| {

@@ -274,10 +274,8 @@ impl Rig {
         let (device, buffer) = (&self.device, commands.buffer);
         let elements = length.unwrap_or(192);
         let (layout, stage) = (self.pipeline.0, vk::ShaderStageFlags::COMPUTE);
-        let (compute, access) = (
-            vk::PipelineStageFlags::COMPUTE_SHADER,
-            vk::AccessFlags::SHADER_WRITE,
-        );
+        let compute = vk::PipelineStageFlags::COMPUTE_SHADER;
+        let access = vk::AccessFlags::SHADER_WRITE;
         let barrier = vk::MemoryBarrier::default()
             .src_access_mask(access)
             .dst_access_mask(access | vk::AccessFlags::SHADER_READ);
@@ -308,11 +306,9 @@ impl Rig {
 
     /// One `vkQueueSubmit`, with no timer involved.
     pub fn enqueue(&self, buffers: &[vk::CommandBuffer]) -> VkResult<()> {
-        let (gate, value, stage) = (
-            [self.gate],
-            [self.gate_value.get()],
-            [vk::PipelineStageFlags::ALL_COMMANDS],
-        );
+        let gate = [self.gate];
+        let value = [self.gate_value.get()];
+        let stage = [vk::PipelineStageFlags::ALL_COMMANDS];
         let mut values = vk::TimelineSemaphoreSubmitInfo::default().wait_semaphore_values(&value);
         let info = vk::SubmitInfo::default()
             .wait_semaphores(&gate)

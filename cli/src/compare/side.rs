@@ -28,8 +28,8 @@ impl RunFile {
         let runs = each_run_once(files_at(path)?, choice.wants_trace())
             .into_iter()
             .map(|path| {
-                let (statistics, file) =
-                    (read(&path, &choice.of_trace)?, path.display().to_string());
+                let statistics = read(&path, &choice.of_trace)?;
+                let file = path.display().to_string();
                 // It would otherwise pass for a great improvement.
                 ensure!(
                     !statistics.kernels.is_empty() || !statistics.regions.is_empty(),

@@ -105,10 +105,8 @@ fn cell(text: &str) -> String {
     if characters.len() <= MAX_CELL {
         return characters.into_iter().collect();
     }
-    let (head, tail) = (
-        &characters[..MAX_CELL / 2],
-        &characters[characters.len() - MAX_CELL / 2 + 1..],
-    );
+    let head = &characters[..MAX_CELL / 2];
+    let tail = &characters[characters.len() - MAX_CELL / 2 + 1..];
     head.iter().chain(&['…']).chain(tail).collect()
 }
 

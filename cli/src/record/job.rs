@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use kernelscope::{Options, Profiler};
 use kernelscope_probe::{Directory, Mark, Settings};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, getrlimit, setrlimit};
 use tracy_client::Client;
 
 use super::args::Args;
@@ -90,31 +90,27 @@ fn record(args: &Args, plan: Plan) -> Result<ExitStatus> {
     let profiler = start_profiler(options, plan.trace.as_deref())?;
     let delay = args.delay.unwrap_or_default();
     let window = delay..delay.saturating_add(args.duration.unwrap_or(Duration::MAX));
-    let (target, namer) = (
-        Rc::new(Target::new(profiler, directory.clone(), window)),
-        Rc::new(plan.namer),
-    );
+    let target = Rc::new(Target::new(profiler, directory.clone(), window));
+    let namer = Rc::new(plan.namer);
     let mut results = Results::new(target.clone(), history, destination, plan.options);
     await_viewer(&target.profiler, &mut program, plan.wait);
     directory.set_ready();
 
     let intake = Intake::new(target.clone(), namer.clone(), args.profiler_api);
     let (status, survivors) = follow(&mut program, intake, &mut results);
-    directory
-        .notes()
-        .for_each(|note| target.profiler.warn(note));
-    let table = results.finish(
-        status.signal().is_none() && !survivors.have_launched,
-        &args.step_at,
-    );
-    let (has_launches, gaps) = (
-        directory.has(Mark::Launch),
-        explain_gaps(&directory, &namer),
-    );
+    for note in directory.notes() {
+        target.profiler.warn(note);
+    }
+    let is_complete = status.signal().is_none() && !survivors.have_launched;
+    let table = results.finish(is_complete, &args.step_at);
+    let has_launches = directory.has(Mark::Launch);
+    let gaps = explain_gaps(&directory, &namer);
 
     // Standard error may block, so by now a signal must be able to end `record` and leave nothing behind.
     drop((injection, program));
-    table.filter(|_| has_launches).inspect(print_table);
+    if let Some(table) = table.filter(|_| has_launches) {
+        print_table(&table);
+    }
     survivors.complain();
     match gaps {
         Ok(gaps) => gaps.iter().for_each(|gap| complain(gap)),
@@ -129,14 +125,9 @@ fn record(args: &Args, plan: Plan) -> Result<ExitStatus> {
 
 /// Each process that is being read takes a descriptor.
 fn allow_many_rings() {
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let _ = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: maximum,
-            maximum,
-        },
-    );
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    let _ = setrlimit(Resource::Nofile, limit);
 }
 
 /// The program runs already, so a trace that has become unwritable costs only that file.

@@ -149,10 +149,8 @@ impl Results {
             Destination::File(file) => vec![file.finish(&statistics)],
             Destination::Pattern(_) => (self.shares.values())
                 .map(|share| {
-                    share.file.finish(&with_steps(
-                        snapshot(&share.target, is_complete),
-                        &share.history,
-                    ))
+                    let own = snapshot(&share.target, is_complete);
+                    share.file.finish(&with_steps(own, &share.history))
                 })
                 .collect(),
         };

@@ -104,10 +104,8 @@ impl<'a> Host<'a> {
                 .extend(Some(span).filter(|span| span.times_ns.end >= middle_ns));
             self.next += 1;
         }
-        let (thread, process) = (
-            self.threads.get(&launch.called_ns),
-            past.owner(launch).process,
-        );
+        let thread = self.threads.get(&launch.called_ns);
+        let process = past.owner(launch).process;
         let explains = |span: &&&Span| {
             let shared_ns = span.times_ns.end.min(gap.end) - span.times_ns.start.max(gap.start);
             2 * shared_ns >= gap.end - gap.start

@@ -27,10 +27,8 @@ pub fn replay(
     stretch: Range<Duration>,
     step_at: &StepAt,
 ) -> Result<Statistics> {
-    let (mut host, mut device) = (
-        std::mem::take(&mut slices.host),
-        std::mem::take(&mut slices.device),
-    );
+    let mut host = std::mem::take(&mut slices.host);
+    let mut device = std::mem::take(&mut slices.device);
     let first_ns = slices.first_ns.unwrap_or(0);
     let ends = (host.iter().chain(&device).map(|slice| &slice.times_ns)).chain(&slices.frames);
     let last_ns = ends.map(|times| times.end).max().unwrap_or(first_ns);
@@ -146,27 +144,22 @@ impl<'a> Player<'a> {
         for thread in host.chunk_by_mut(|a, b| a.track == b.track) {
             let mut open = Vec::<(i64, u32)>::new();
             for slice in thread {
-                while open
-                    .pop_if(|&mut (end_ns, _)| end_ns <= slice.times_ns.start)
-                    .is_some()
-                {}
+                let has_ended = |&mut (end_ns, _): &mut _| end_ns <= slice.times_ns.start;
+                while open.pop_if(has_ended).is_some() {}
                 if slice.path != NONE {
-                    open.extend(
-                        (self.role(slice) == Role::Context)
-                            .then_some((slice.times_ns.end, slice.path)),
-                    );
+                    if self.role(slice) == Role::Context {
+                        open.push((slice.times_ns.end, slice.path));
+                    }
                     continue;
                 }
                 slice.path = open.last().map_or(NONE, |&(_, path)| path);
                 if self.role(slice) == Role::Region {
-                    slice.path =
-                        *children
-                            .entry((slice.path, slice.subject))
-                            .or_insert_with(|| {
-                                let region = self.kernels[slice.subject as usize];
-                                self.paths.push(self.inside(slice.path).in_region(region));
-                                self.paths.len() as u32 - 1
-                            });
+                    let child = children.entry((slice.path, slice.subject));
+                    slice.path = *child.or_insert_with(|| {
+                        let region = self.kernels[slice.subject as usize];
+                        self.paths.push(self.inside(slice.path).in_region(region));
+                        self.paths.len() as u32 - 1
+                    });
                     open.push((slice.times_ns.end, slice.path));
                 }
             }
@@ -202,8 +195,8 @@ impl<'a> Player<'a> {
         host.sort_unstable_by_key(|slice| (slice.times_ns.end, Reverse(slice.times_ns.start)));
         let mut enqueued = 0;
         self.play(host, |batch, slice, times| {
-            let (thread, submission) =
-                (&self.tracks[slice.track as usize], self.inside(slice.path));
+            let thread = &self.tracks[slice.track as usize];
+            let submission = self.inside(slice.path);
             match self.role(slice) {
                 Role::Region | Role::WholeVisit => {
                     batch.visit_with_shape(thread, &self.facts(slice).shape, times, submission)

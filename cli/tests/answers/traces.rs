@@ -229,10 +229,8 @@ fn pytorchs_kernels_copies_and_annotations_are_read_to_the_nanosecond() {
 fn a_trace_that_is_larger_than_the_buffer_or_saved_by_windows_reads_the_same() {
     let mut program = Program::default();
     program.request(300);
-    let (desk, text) = (
-        program.saved(),
-        format!("\u{feff}{}", program.trace().replace('\n', "\r\n")),
-    );
+    let desk = program.saved();
+    let text = format!("\u{feff}{}", program.trace().replace('\n', "\r\n"));
     assert!(text.len() > 2 << 20);
     desk.write(
         "utf16",

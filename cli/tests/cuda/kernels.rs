@@ -21,10 +21,8 @@ fn kernels_have_readable_names_and_grids_and_copies_their_bytes() {
             ("own_spin", 10),
         ]
     );
-    let (add, copy) = (
-        recorded.kernel("own_add"),
-        recorded.kernel("copy to host (pageable)"),
-    );
+    let add = recorded.kernel("own_add");
+    let copy = recorded.kernel("copy to host (pageable)");
     assert_mentions(text(&add["shapes"][0]["shape"]), &["4096"]);
     assert_eq!(
         (text(&add["file"]), number(&add["line"])),

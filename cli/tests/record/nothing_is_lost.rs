@@ -112,10 +112,8 @@ fn a_stopped_record_does_not_hang_the_program_and_counts_what_was_dropped() {
     send(child.id() as _, libc::SIGCONT);
     assert!(child.wait().unwrap().success());
     let stats = json(scenario.dir().join("stats.json"));
-    let (recorded, dropped) = (
-        number(&stats["recorded"]),
-        number(&stats["lost"]["capacity"]),
-    );
+    let recorded = number(&stats["recorded"]);
+    let dropped = number(&stats["lost"]["capacity"]);
     assert!(
         recorded > 3 && dropped > 0 && recorded + dropped == 2003,
         "{stats}"
@@ -127,10 +125,8 @@ fn a_killed_record_does_not_hang_the_programs_children_and_leaves_a_whole_trace(
     let scenario = alone();
     let line = format!("{FILLS_ITS_RING}; true");
     let (mut child, mut lines) = started(&scenario, "--trace trace.json", &line);
-    let (mut input, trace) = (
-        child.stdin.take().unwrap(),
-        scenario.dir().join("trace.json"),
-    );
+    let mut input = child.stdin.take().unwrap();
+    let trace = scenario.dir().join("trace.json");
     while fs::read_to_string(&trace)
         .unwrap()
         .matches(r#""name":"count""#)

@@ -59,10 +59,8 @@ fn matmul(client: &Client, left: &TensorHandle, right: &TensorHandle) -> TensorH
     let out = TensorHandle::empty(client, [left.shape()[0], right.shape()[1]], element);
     let [left, right] =
         [left, right].map(|side| InputBinding::new(side.clone().binding(), element));
-    let (result, mut elements) = (
-        out.clone().binding(),
-        MatmulElems::from_single_dtype(element),
-    );
+    let result = out.clone().binding();
+    let mut elements = MatmulElems::from_single_dtype(element);
     cubek_matmul::launch::launch_ref(&Strategy::Auto, client, left, right, result, &mut elements)
         .unwrap();
     out
@@ -83,11 +81,9 @@ fn row_maxima(client: &Client, rows: TensorHandle) -> TensorHandle {
         output: element,
         accumulation: element,
     };
-    let (rows, result, max) = (
-        rows.binding(),
-        out.clone().binding(),
-        ReduceOperationConfig::Max,
-    );
+    let rows = rows.binding();
+    let result = out.clone().binding();
+    let max = ReduceOperationConfig::Max;
     cubek_reduce::reduce(client, rows, result, 1, strategy, max, elements).unwrap();
     out
 }

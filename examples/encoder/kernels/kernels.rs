@@ -18,10 +18,8 @@ pub fn embedding(weights: &[f32], arena: &mut [f32], args: Args) {
 }
 
 pub fn layer_norm(weights: &[f32], arena: &mut [f32], args: Args) {
-    let (scale, shift) = (
-        &weights[args.weight as usize..],
-        &weights[args.bias as usize..],
-    );
+    let scale = &weights[args.weight as usize..];
+    let shift = &weights[args.bias as usize..];
     for row in in_place(arena, args).chunks_mut(HIDDEN) {
         let mean = dot(row, &[1.0; HIDDEN]) / HIDDEN as f32;
         row.iter_mut().for_each(|value| *value -= mean);

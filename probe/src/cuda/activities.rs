@@ -56,9 +56,9 @@ pub(super) fn enable(cupti: &Cupti) -> Result<(), Failure> {
 }
 
 pub(super) fn disable(cupti: &Cupti) {
-    KINDS
-        .iter()
-        .for_each(|&kind| _ = cupti.set_records(kind, false));
+    for kind in KINDS {
+        let _ = cupti.set_records(kind, false);
+    }
 }
 
 /// Once `record` has gone, the program is spared the cost of CUPTI's records.

@@ -172,7 +172,10 @@ impl Session {
                 launching,
                 ..Inside::NOTHING
             });
-            return start_ns.into_iter().for_each(|it| *it = process::now_ns());
+            if let Some(start_ns) = start_ns {
+                *start_ns = process::now_ns();
+            }
+            return;
         }
 
         let (end_ns, inside) = (process::now_ns(), INSIDE.replace(Inside::NOTHING));
@@ -247,7 +250,9 @@ impl Session {
                 abi::NODE_DESTROYED => node().map(Record::NodeDestroyed),
                 _ => None,
             };
-            record.into_iter().for_each(|record| self.append(record));
+            if let Some(record) = record {
+                self.append(record);
+            }
         }
     }
 

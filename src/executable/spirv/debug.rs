@@ -193,10 +193,8 @@ impl<'a> DebugInfo<'a> {
     }
 
     fn place(&self, source: Id, line: Id) -> Option<Place> {
-        let (file, line) = (
-            *self.debug_sources.get(&source)?,
-            *self.constants.get(&line)?,
-        );
+        let file = *self.debug_sources.get(&source)?;
+        let line = *self.constants.get(&line)?;
         (line > 0).then_some(Place { file, line })
     }
 

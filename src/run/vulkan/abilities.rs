@@ -111,8 +111,10 @@ impl Abilities {
         physical: vk::PhysicalDevice,
         family: u32,
     ) -> Result<ash::Device, vk::Result> {
-        let (mut v11, mut v12, mut v13, mut matrices) =
-            (self.v11, self.v12, self.v13, self.matrices);
+        let mut v11 = self.v11;
+        let mut v12 = self.v12;
+        let mut v13 = self.v13;
+        let mut matrices = self.matrices;
         let names = [
             self.calibration,
             self.has_matrices.then_some(khr::cooperative_matrix::NAME),

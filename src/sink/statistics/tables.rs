@@ -104,10 +104,8 @@ impl<'a> Tables<'a> {
             row
         });
         let outside_ns = |clock| self.statistics.outside_regions_ns(clock);
-        let (host, device_ns) = (
-            Figures::of_total(0, outside_ns(Clock::Host)),
-            outside_ns(Clock::Device),
-        );
+        let host = Figures::of_total(0, outside_ns(Clock::Host));
+        let device_ns = outside_ns(Clock::Device);
         let outside = (is_tree && (host.total_ns() > 0 || device_ns > 0))
             .then(|| region_row("(no region)".to_owned(), &host, device_ns, whole));
         let rows = tree(rows, self.limit(2 * ROWS)).chain(outside);

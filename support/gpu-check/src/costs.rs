@@ -41,10 +41,8 @@ fn medians<const N: usize>(
 pub fn cuda(profiler: &Profiler) -> Result<Value> {
     let context = CudaContext::new(0)?;
     let (kernels, stream) = (Kernels::load(&context)?, context.new_stream()?);
-    let (timer, kernel) = (
-        CudaTimer::new(profiler, &stream),
-        profiler.kernel("increment"),
-    );
+    let timer = CudaTimer::new(profiler, &stream);
+    let kernel = profiler.kernel("increment");
     let event = || context.new_event(Some(sys::CUevent_flags::CU_EVENT_DEFAULT));
     let (start, end) = (event()?, event()?);
 

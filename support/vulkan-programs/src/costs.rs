@@ -123,10 +123,8 @@ fn time(gpu: &Gpu, commands: vk::CommandBuffer, pool: Option<vk::QueryPool>) -> 
 pub fn tokens(tokens: u32) {
     let gpu = Gpu::new();
     let buffers = [(); 10].map(|()| gpu.allocate(gpu.pool, Level::PRIMARY));
-    let (fence, label) = (
-        gpu.fence(),
-        vk::DebugUtilsLabelEXT::default().label_name(c"token"),
-    );
+    let fence = gpu.fence();
+    let label = vk::DebugUtilsLabelEXT::default().label_name(c"token");
     let token = |_| {
         let start = Instant::now();
         unsafe {

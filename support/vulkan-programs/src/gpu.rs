@@ -267,10 +267,8 @@ impl Gpu {
 
     /// `step` is the shader's specialisation constant.
     pub fn pipeline(&self, module: vk::ShaderModule, entry: &CStr, step: u32) -> vk::Pipeline {
-        let (entries, data) = (
-            [vk::SpecializationMapEntry::default().size(4)],
-            step.to_ne_bytes(),
-        );
+        let entries = [vk::SpecializationMapEntry::default().size(4)];
+        let data = step.to_ne_bytes();
         let constants = vk::SpecializationInfo::default()
             .map_entries(&entries)
             .data(&data);

@@ -283,10 +283,8 @@ fn names_of_100_kb_survive_everywhere() {
 fn a_million_device_launches_that_are_never_collected_are_all_counted() {
     let run = Scenario::new().run(|| {
         let profiler = profiler(Options::new());
-        let (kernel, timeline) = (
-            profiler.kernel("k"),
-            Timeline::builder("q").build(&profiler).unwrap(),
-        );
+        let kernel = profiler.kernel("k");
+        let timeline = Timeline::builder("q").build(&profiler).unwrap();
         (0..1_000_000).for_each(|_| assert!(timeline.submit(kernel).is_some()));
         assert_eq!(profiler.finish().lost_to(Loss::Unfinished), 1_000_000);
         assert!(peak_memory() < 64 * MIB);

@@ -57,10 +57,8 @@ fn shaders_called_main_are_told_apart_and_show_their_source() {
 fn ptx_shows_attached_cuda_c_and_otherwise_itself() {
     let run = Scenario::new().run(|| {
         let profiler = profiler(Options::new());
-        let (plain, lines) = (
-            fixture("ptx/kernels-plain.ptx"),
-            fixture("ptx/kernels-lineinfo.ptx"),
-        );
+        let plain = fixture("ptx/kernels-plain.ptx");
+        let lines = fixture("ptx/kernels-lineinfo.ptx");
         let source = text("ptx/kernels.cu");
         for (executable, entry_point) in [
             (plain.clone(), "relu"),

@@ -103,10 +103,8 @@ fn play(profiler: &Profiler, kernel: Kernel, calls: Vec<(usize, Call)>) -> u64 {
                 ticks: time,
                 ahead_ns,
             } => {
-                let (now, distance) = (
-                    Instant::now(),
-                    Duration::from_nanos(ahead_ns.unsigned_abs()),
-                );
+                let now = Instant::now();
+                let distance = Duration::from_nanos(ahead_ns.unsigned_abs());
                 timeline.calibrate(
                     ticks(time),
                     if ahead_ns < 0 {
@@ -188,10 +186,8 @@ fn many_threads_share_one_timeline_and_have_their_own() {
                     let mut own = SimulatedDevice::named("own", &profiler);
                     for _ in 0..5_000 {
                         own.run(kernel, 100);
-                        let (launch, now) = (
-                            shared.submit(kernel).unwrap(),
-                            origin.elapsed().as_nanos() as u64,
-                        );
+                        let launch = shared.submit(kernel).unwrap();
+                        let now = origin.elapsed().as_nanos() as u64;
                         shared.complete(launch, now + 1, now + 50);
                         shared.flush();
                     }

@@ -67,12 +67,10 @@ impl CudaSource {
                 end_ns,
             } => {
                 if self.is_wanted(start_ns, feed) {
-                    let (track, inside) = (
-                        feed.thread(thread),
-                        self.submission(start_ns, thread, range, feed),
-                    );
-                    feed.batch
-                        .visit(&track, feed.time(start_ns)..feed.time(end_ns), inside);
+                    let track = feed.thread(thread);
+                    let inside = self.submission(start_ns, thread, range, feed);
+                    let times = feed.time(start_ns)..feed.time(end_ns);
+                    feed.batch.visit(&track, times, inside);
                 }
                 self.ranges.leave(thread, range);
             }
@@ -88,14 +86,8 @@ impl CudaSource {
                 name,
                 driver,
             } => {
-                _ = self.devices.insert(
-                    ordinal,
-                    Device {
-                        uuid,
-                        name: name.into(),
-                        driver: driver.into(),
-                    },
-                )
+                let (name, driver) = (name.to_owned(), driver.to_owned());
+                self.devices.insert(ordinal, Device { uuid, name, driver });
             }
             Record::Cubin(hash) => self.kernels.add_cubin(hash),
             Record::Call(ref call) => self.take_call(call, feed),
@@ -108,18 +100,13 @@ impl CudaSource {
             Record::Activity(activity) if activity.start_ns == 0 => {
                 let (kernel, submission) = self.resolve(&activity, feed);
                 let track = self.track((activity.device, activity.stream), feed);
-                feed.batch.lose(
-                    &track,
-                    kernel,
-                    submission,
-                    self.losses.count_without_times(),
-                );
+                let cause = self.losses.count_without_times();
+                feed.batch.lose(&track, kernel, submission, cause);
             }
-            Record::Activity(activity) => self
-                .held
-                .entry((activity.device, activity.stream))
-                .or_default()
-                .add(activity),
+            Record::Activity(activity) => {
+                let stream = (activity.device, activity.stream);
+                self.held.entry(stream).or_default().add(activity);
+            }
             Record::Dropped(count) => {
                 self.losses.dropped_by_cupti = self.losses.dropped_by_cupti.saturating_add(count)
             }
@@ -140,19 +127,15 @@ impl CudaSource {
 
     fn take_call(&mut self, call: &Call, feed: &mut Feed) {
         self.losses.note_result(call.result);
-        let (is_wanted, end_ns) = (
-            self.is_wanted(call.start_ns, feed),
-            call.start_ns.saturating_add(call.duration_ns),
-        );
+        let is_wanted = self.is_wanted(call.start_ns, feed);
+        let end_ns = call.start_ns.saturating_add(call.duration_ns);
         let mut submission = self.submission(call.start_ns, call.thread, call.ranges, feed);
         // Look-ups are too many and too short to be worth drawing.
         if let Some(&name) = self.functions.get(&call.function)
             && !matches!(call.effect, Effect::LookUp { .. })
         {
-            let (thread, times) = (
-                feed.thread(call.thread),
-                feed.time(call.start_ns)..feed.time(end_ns),
-            );
+            let thread = feed.thread(call.thread);
+            let times = feed.time(call.start_ns)..feed.time(end_ns);
             submission = feed.batch.call(&thread, name, times, submission);
         }
         if call.result != 0 {
@@ -160,9 +143,8 @@ impl CudaSource {
                 call.effect,
                 Effect::Launch(_) | Effect::LaunchGraph(_) | Effect::Copy
             );
-            return feed
-                .profiler()
-                .lose(Loss::LaunchFailed, (is_launch && is_wanted).into());
+            let lost = u64::from(is_launch && is_wanted);
+            return feed.profiler().lose(Loss::LaunchFailed, lost);
         }
         let mut launch = |launched| {
             self.launches
@@ -186,9 +168,9 @@ impl CudaSource {
             Effect::DestroyGraph(executable) => self.graphs.destroy_executable(executable),
             Effect::StartProfiler | Effect::StopProfiler => {
                 let is_open = call.effect == Effect::StartProfiler;
-                self.windows
-                    .iter_mut()
-                    .for_each(|windows| windows.set(end_ns, is_open));
+                if let Some(windows) = &mut self.windows {
+                    windows.set(end_ns, is_open);
+                }
             }
         }
     }
@@ -320,14 +302,12 @@ impl CudaSource {
     fn track(&self, (ordinal, stream): StreamId, feed: &mut Feed) -> Track {
         let known = self.devices.get(&ordinal);
         let (uuid, name) = known.map_or(([0; 16], "GPU"), |it| (it.uuid, &it.name));
-        known.inspect(|it| feed.profiler().describe_device(&it.name, &it.driver));
+        if let Some(known) = known {
+            feed.profiler().describe_device(&known.name, &known.driver);
+        }
         let device = feed.device_number(DeviceIdentity { uuid, ordinal });
-        feed.queue(
-            &format!("CUDA {device} stream {stream}: {name}"),
-            DeviceApi::Cuda,
-            device,
-            stream,
-        )
+        let name = format!("CUDA {device} stream {stream}: {name}");
+        feed.queue(&name, DeviceApi::Cuda, device, stream)
     }
 }
 

@@ -70,9 +70,8 @@ impl Program {
             // SAFETY: this is the child, just before its `exec`.
             unsafe { inherited::restore() };
             // SIGKILL cannot be forwarded, but it can be followed.
-            Ok(process::set_parent_process_death_signal(Some(
-                Signal::KILL,
-            ))?)
+            process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            Ok(())
         };
         let mut command = Command::new(&arguments[0]);
         command.args(&arguments[1..]).envs(variables);
@@ -118,13 +117,8 @@ impl Program {
         let list = fs::read_to_string("/proc/thread-self/children").unwrap_or_default();
         let pids = list.split_whitespace().filter_map(|pid| pid.parse().ok());
         let named = |pid| {
-            Some((
-                pid,
-                fs::read_to_string(format!("/proc/{pid}/comm"))
-                    .ok()?
-                    .trim_end()
-                    .into(),
-            ))
+            let name = fs::read_to_string(format!("/proc/{pid}/comm")).ok()?;
+            Some((pid, name.trim_end().to_owned()))
         };
         let witness = self.witness.as_ref().map(Witness::id);
         pids.filter(|&pid| Some(pid) != witness)

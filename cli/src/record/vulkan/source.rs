@@ -63,18 +63,17 @@ impl VulkanSource {
     pub fn take(&mut self, record: &Record, feed: &mut Feed) {
         match record {
             Record::Device(info) => {
-                drop(self.devices.insert(info.id, DeviceState::new(info, feed)))
+                self.devices.insert(info.id, DeviceState::new(info, feed));
             }
             Record::DeviceGone { device } => {
-                self.devices
-                    .remove(device)
-                    .into_iter()
-                    .for_each(|it| it.finish(feed));
+                if let Some(gone) = self.devices.remove(device) {
+                    gone.finish(feed);
+                }
             }
-            Record::Library { path } => self
-                .surroundings
-                .libraries
-                .push(OsStr::from_bytes(path).into()),
+            Record::Library { path } => {
+                let path = OsStr::from_bytes(path).into();
+                self.surroundings.libraries.push(path);
+            }
             Record::Shader(shader) => self.unnamed.push(shader.into()),
             &Record::Reading {
                 device,
@@ -99,8 +98,8 @@ impl VulkanSource {
                 self.memory(device, heap, bytes, at_ns, feed);
             }
             Record::Work(work) => {
-                let (unnamed, process) =
-                    (std::mem::take(&mut self.unnamed), &mut self.surroundings);
+                let unnamed = std::mem::take(&mut self.unnamed);
+                let process = &mut self.surroundings;
                 self.namer
                     .name(&unnamed, process, &feed.target, &mut self.shaders);
                 if self.work(work, feed).is_none() {
@@ -176,10 +175,8 @@ impl VulkanSource {
                     let kernel = self.shaders.get(&shader).copied();
                     let kernel = kernel.unwrap_or_else(|| feed.profiler().kernel("unknown shader"));
                     let zone = kernel.zone().command(command_buffer, command_index);
-                    (
-                        kernel,
-                        workgroups.map_or(zone, |count| zone.workgroups(count)),
-                    )
+                    let zone = workgroups.map_or(zone, |count| zone.workgroups(count));
+                    (kernel, zone)
                 }
                 Subject::Copy { command, bytes } => {
                     let new = || copy_kernel(feed.profiler(), command);
@@ -196,12 +193,8 @@ impl VulkanSource {
                         queue.visits.add(&labels, &at.times, track, &mut feed.batch);
                     }
                     if is_wanted && launch.may_have_overlapped {
-                        *feed
-                            .target
-                            .overlapped
-                            .borrow_mut()
-                            .entry(kernel.id())
-                            .or_default() += 1;
+                        let mut overlapped = feed.target.overlapped.borrow_mut();
+                        *overlapped.entry(kernel.id()).or_default() += 1;
                     }
                     let times = (at.times, at.is_aligned);
                     (feed.batch).launch_placed(track, zone, times, inside, launch.invocations);
@@ -232,11 +225,10 @@ impl DeviceState {
     }
 
     fn finish(self, feed: &mut Feed) {
-        for QueueState {
-            track, mut visits, ..
-        } in self.queues
-        {
-            track.inspect(|track| visits.end_from(0, track, &mut feed.batch));
+        for mut queue in self.queues {
+            if let Some(track) = &queue.track {
+                queue.visits.end_from(0, track, &mut feed.batch);
+            }
         }
     }
 }

@@ -68,10 +68,8 @@ impl GuardedBuffer {
     }
 
     pub fn is_padded_with(&self, padding: u8) -> bool {
-        let (before, after) = (
-            &self.pages()[..self.data.start],
-            &self.pages()[self.data.end..],
-        );
+        let before = &self.pages()[..self.data.start];
+        let after = &self.pages()[self.data.end..];
         before.iter().chain(after).all(|&byte| byte == padding)
     }
 

@@ -222,10 +222,8 @@ impl Gpu {
     }
 
     unsafe fn add_pipeline(&mut self, code: &[u8], entry_point: &str) -> Result<()> {
-        let (code, name) = (
-            ash::util::read_spv(&mut Cursor::new(code))?,
-            CString::new(entry_point)?,
-        );
+        let code = ash::util::read_spv(&mut Cursor::new(code))?;
+        let name = CString::new(entry_point)?;
         // SAFETY: the module is our own valid SPIR-V, written for this layout.
         unsafe {
             let module = self
@@ -289,8 +287,9 @@ impl Gpu {
 
     /// Prepares a dispatch of that kernel. Only while recording.
     pub unsafe fn bind(&self, kernel: usize, args: &[u32; 8]) {
-        let (device, commands, point) =
-            (&self.device, self.commands, vk::PipelineBindPoint::COMPUTE);
+        let device = &self.device;
+        let commands = self.commands;
+        let point = vk::PipelineBindPoint::COMPUTE;
         // SAFETY: by this function's contract.
         unsafe {
             device.cmd_bind_pipeline(commands, point, self.pipelines[kernel]);

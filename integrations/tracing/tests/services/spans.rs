@@ -58,10 +58,8 @@ fn explicit_parents_are_followed_and_regions_mix_with_spans() {
                 .run(|| info_span!("inner").in_scope(launch));
 
             // Spans may be left in any order.
-            let (first, second) = (
-                info_span!(parent: None, "first").entered(),
-                info_span!(parent: None, "second").entered(),
-            );
+            let first = info_span!(parent: None, "first").entered();
+            let second = info_span!(parent: None, "second").entered();
             drop(first);
             launch();
             drop(second);

@@ -51,7 +51,8 @@ thread_local! {
 pub(super) fn push(domain: Domain, name: &str) -> Option<()> {
     with_stack(|stack, probe| {
         if stack.open.len() == MAX_DEPTH {
-            return stack.too_deep += 1;
+            stack.too_deep += 1;
+            return;
         }
         let name = running_numbers::remove(clip(name));
         let (name, chain) = extend(probe, stack.chain(), &name);
@@ -81,16 +82,14 @@ pub(super) fn pop(domain: Domain) -> Option<()> {
         } = stack.open.remove(index);
         stack.relink_from(index, probe);
         name?;
-        let (range, thread, end_ns) = (chain, probe.thread(), process::now_ns());
-        Some(append(
-            probe,
-            Record::Visit {
-                range,
-                thread,
-                start_ns,
-                end_ns,
-            },
-        ))
+        let visit = Record::Visit {
+            range: chain,
+            thread: probe.thread(),
+            start_ns,
+            end_ns: process::now_ns(),
+        };
+        append(probe, visit);
+        Some(())
     })?
 }
 

@@ -147,15 +147,11 @@ pub unsafe extern "system" fn begin_label(queue: vk::Queue, label: &vk::DebugUti
     // SAFETY: the call is valid.
     unsafe {
         guard::attempt(|| {
-            Some(
-                Device::of(queue)?
-                    .queue(queue)?
-                    .open_label(name_from(label.p_label_name)),
-            )
+            let name = name_from(label.p_label_name);
+            Some(Device::of(queue)?.queue(queue)?.open_label(name))
         });
-        (Next::of(queue)
-            .debug_utils
-            .queue_begin_debug_utils_label_ext)(queue, label);
+        let next = Next::of(queue);
+        (next.debug_utils.queue_begin_debug_utils_label_ext)(queue, label);
     }
 }
 

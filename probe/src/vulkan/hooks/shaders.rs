@@ -148,8 +148,8 @@ pub unsafe extern "system" fn create_pipelines(
             let all = array(pipelines, count).iter().zip(array(infos, count));
             for (&pipeline, info) in all.filter(|(pipeline, _)| !pipeline.is_null()) {
                 let stage = &info.stage;
-                let (code, constants) =
-                    (code_of_stage(shaders, stage), stage.p_specialization_info);
+                let code = code_of_stage(shaders, stage);
+                let constants = stage.p_specialization_info;
                 let recipe = recipe(code, stage.p_name, constants, stage.p_next);
                 shaders.insert(Shader::Pipeline(pipeline), recipe);
             }

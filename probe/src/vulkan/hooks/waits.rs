@@ -42,16 +42,14 @@ unsafe fn waited(
             device.collect();
         }
         let (thread, end_ns) = (device.probe.thread(), now_ns());
-        Some(note(
-            device.probe,
-            Call {
-                name,
-                thread,
-                start_ns,
-                end_ns,
-            },
-            result == success,
-        ))
+        let call = Call {
+            name,
+            thread,
+            start_ns,
+            end_ns,
+        };
+        note(device.probe, call, result == success);
+        Some(())
     });
     result
 }

@@ -257,17 +257,14 @@ impl Open {
             Timeable::Dispatch(workgroups) => {
                 self.dispatches += 1;
                 let id = |shader| {
-                    *self
-                        .shader_ids
-                        .entry(shader)
-                        .or_insert_with(|| device.shaders.id(device.probe, shader))
+                    let look_up = || device.shaders.id(device.probe, shader);
+                    *self.shader_ids.entry(shader).or_insert_with(look_up)
                 };
+                let next_id = || family.recordings.fetch_add(1, Relaxed);
                 Subject::Dispatch {
                     shader: self.bound.map_or(0, id),
                     workgroups,
-                    command_buffer: *self
-                        .id
-                        .get_or_insert_with(|| family.recordings.fetch_add(1, Relaxed)),
+                    command_buffer: *self.id.get_or_insert_with(next_id),
                     command_index: self.dispatches - 1,
                 }
             }

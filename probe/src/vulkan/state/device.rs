@@ -77,8 +77,9 @@ impl Device {
         // pools and the clock are done away with before the device is.
         unsafe {
             let offered = (instance.core).get_physical_device_queue_family_properties(physical);
-            let (mut families, mut queues, mut valid_bits) =
-                (BTreeMap::new(), Vec::new(), Vec::new());
+            let mut families = BTreeMap::new();
+            let mut queues = Vec::new();
+            let mut valid_bits = Vec::new();
             for ((only_copies, index), handles) in working_queues(&next, info, &offered) {
                 let family = &offered[index as usize];
                 let setup = Setup {
@@ -90,20 +91,9 @@ impl Device {
                         "Vulkan queue family {index} is not timed: it {reason}"
                     ));
                 }
-                let pools = Arc::new(Pools::new(
-                    &instance.core,
-                    physical,
-                    &next.core,
-                    family,
-                    setup,
-                ));
-                families.insert(
-                    index,
-                    Family {
-                        pools,
-                        recordings: AtomicU64::new(0),
-                    },
-                );
+                let pools = Pools::new(&instance.core, physical, &next.core, family, setup);
+                let (pools, recordings) = (Arc::new(pools), AtomicU64::new(0));
+                families.insert(index, Family { pools, recordings });
                 for handle in handles {
                     let replay = Replay::new(probe, id, queues.len() as u32);
                     queues.push(DeviceQueue::new(next.clone(), index, handle, replay));
@@ -112,13 +102,8 @@ impl Device {
             }
             describe(probe, instance, physical, id, valid_bits);
             let group = loader::find::<vk::DeviceGroupDeviceCreateInfo>(info.p_next);
-            let clock = || {
-                Clock::new(
-                    next.get_proc_addr,
-                    handle,
-                    || Duration::from_nanos(now_ns()),
-                )
-            };
+            let now = || Duration::from_nanos(now_ns());
+            let clock = || Clock::new(next.get_proc_addr, handle, now);
             let memory = instance
                 .core
                 .get_physical_device_memory_properties(physical);
@@ -188,14 +173,12 @@ impl Device {
     fn read_clock(&self) {
         if let Some((ticks, at)) = self.clock.lock().as_mut().and_then(Clock::read) {
             let (device, at_ns) = (self.id, at.as_nanos() as u64);
-            self.probe.append(
-                &Record::Reading {
-                    device,
-                    ticks,
-                    at_ns,
-                }
-                .into(),
-            );
+            let reading = Record::Reading {
+                device,
+                ticks,
+                at_ns,
+            };
+            self.probe.append(&reading.into());
         }
     }
 
@@ -212,11 +195,9 @@ impl Device {
             device.queues.iter().for_each(|queue| queue.destroy());
             device.families.values().for_each(|it| it.pools.destroy());
             device.heaps.lock().free_all();
-            Some(
-                device
-                    .probe
-                    .append(&Record::DeviceGone { device: device.id }.into()),
-            )
+            let gone = Record::DeviceGone { device: device.id };
+            device.probe.append(&gone.into());
+            Some(())
         }
     }
 }
@@ -253,16 +234,12 @@ unsafe fn describe(
     id: u32,
     valid_bits: Vec<u32>,
 ) {
-    let (mut ids, mut driver) = (
-        vk::PhysicalDeviceIDProperties::default(),
-        vk::PhysicalDeviceDriverProperties::default(),
-    );
+    let mut ids = vk::PhysicalDeviceIDProperties::default();
+    let mut driver = vk::PhysicalDeviceDriverProperties::default();
     // SAFETY: the physical device is the instance's, and has each version whose structure is asked for.
     let (all, properties) = unsafe {
-        let (version, mut query) = (
-            instance.version_of(physical),
-            vk::PhysicalDeviceProperties2::default(),
-        );
+        let version = instance.version_of(physical);
+        let mut query = vk::PhysicalDeviceProperties2::default();
         if version >= vk::API_VERSION_1_2 {
             query = query.push_next(&mut driver);
         }

@@ -50,8 +50,9 @@ struct InFlight {
 impl DeviceQueue {
     /// `replay` says which queue it is to `record`.
     pub fn new(next: Arc<Next>, family: u32, handle: vk::Queue, replay: Replay) -> Self {
-        let (labels, saver, executions) =
-            (Labels::default(), Saver::new(next, family), VecDeque::new());
+        let labels = Labels::default();
+        let saver = Saver::new(next, family);
+        let executions = VecDeque::new();
         Self {
             handle,
             entrance: Mutex::new(Entrance {
@@ -116,14 +117,8 @@ impl DeviceQueue {
         // SAFETY: this is still inside the program's submission.
         unsafe { entrance.saver.fence(self.handle) };
         let end_ns = process::now_ns();
-        for execution in self
-            .in_flight
-            .lock()
-            .executions
-            .iter_mut()
-            .rev()
-            .take(count)
-        {
+        let executions = &mut self.in_flight.lock().executions;
+        for execution in executions.iter_mut().rev().take(count) {
             (execution.call.end_ns, execution.has_failed) = (end_ns, has_failed);
         }
     }

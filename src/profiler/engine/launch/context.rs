@@ -101,8 +101,9 @@ impl Drop for EnteredContext {
         let end_ns = if self.is_timed { clock::now_ns() } else { 0 };
         stack::with(|stack, _| {
             let (entry, lane, _) = stack.pop(number, end_ns)?;
-            let (recorder, start_ns, node) =
-                (entry.kernel.recorder, entry.start_ns?, entry.region?);
+            let recorder = entry.kernel.recorder;
+            let start_ns = entry.start_ns?;
+            let node = entry.region?;
             if recorder.has_trace() && !recorder.listeners.get().any(CLOSED) {
                 let facts = Facts::default();
                 let stretch = Event {

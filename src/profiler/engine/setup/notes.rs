@@ -40,10 +40,8 @@ pub(super) fn on_launches(catalog: &Catalog, report: &Report) -> Vec<String> {
             "FILTER: `{pattern}` matched nothing; a pattern must match a kernel's full name"
         ));
     }
-    let (first, ended) = (
-        recorder.listeners.window.start,
-        recorder.listeners.frame_number(),
-    );
+    let first = recorder.listeners.window.start;
+    let ended = recorder.listeners.frame_number();
     if ended < first {
         notes.push(format!(
             "FRAMES: frame {first} was never reached, since the program ended {ended} frames"
