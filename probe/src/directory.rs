@@ -13,7 +13,7 @@
 
 use std::ffi::OsString;
 use std::fmt;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -101,6 +101,15 @@ impl Directory {
         })
     }
 
+    /// Whether `path` is the directory of a `record` that was killed before it could remove it.
+    pub fn is_left_over(path: &Path) -> bool {
+        /// A younger one may not have been locked yet.
+        const MIN_AGE: Duration = Duration::from_secs(10);
+        let written = fs::metadata(path.join("settings")).and_then(|file| file.modified());
+        let is_old = written.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > MIN_AGE));
+        is_old && Self::at(path).is_abandoned()
+    }
+
     /// Where it is.
     pub fn path(&self) -> &Path {
         &self.path
@@ -175,7 +184,7 @@ impl Directory {
     /// Whether `record` has ended. One that is stopped has not.
     pub(crate) fn is_abandoned(&self) -> bool {
         match File::open(self.path.join("settings")) {
-            Ok(file) => !matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)),
+            Ok(file) => file.try_lock_shared().is_ok(),
             Err(error) => error.kind() == io::ErrorKind::NotFound,
         }
     }

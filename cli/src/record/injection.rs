@@ -1,19 +1,21 @@
 //! The private directory of one recording, and the variables that put the probe into its programs.
 
 use std::ffi::OsString;
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use kernelscope_probe::{Directory, Settings};
 use rustix::fs::{Access, access, statvfs};
+use rustix::process::geteuid;
 use tempfile::TempDir;
 
 use super::{cuda, vulkan};
 
 const PROBE_FILE: &str = "libkernelscope_layer";
+const PREFIX: &str = "kernelscope-record-";
 const SHARED_MEMORY: &str = "/dev/shm";
 /// With less room than this in shared memory, as in a container, it is left to the program.
 const MIN_ROOM: u64 = 1 << 30;
@@ -28,10 +30,12 @@ pub struct Injection {
 impl Injection {
     pub fn new(settings: &Settings) -> Result<Self> {
         let probe = find_probe()?;
+        let parent = parent();
+        remove_left_overs(&parent);
         let temporary = tempfile::Builder::new()
-            .prefix("kernelscope-record-")
+            .prefix(PREFIX)
             .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(parent())
+            .tempdir_in(parent)
             .context("cannot make a temporary directory")?;
         let path = temporary.path();
         let failure = || format!("cannot set up the probe in {path:?}");
@@ -55,6 +59,19 @@ fn parent() -> PathBuf {
     match std::env::var_os("TMPDIR") {
         None if is_usable => shared.to_owned(),
         _ => std::env::temp_dir(),
+    }
+}
+
+/// A `record` that gets SIGKILL leaves its directory, and in shared memory that is held in RAM.
+fn remove_left_overs(parent: &Path) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let is_ours = |it: fs::Metadata| it.is_dir() && it.uid() == geteuid().as_raw();
+        if entry.file_name().to_string_lossy().starts_with(PREFIX)
+            && entry.metadata().is_ok_and(is_ours)
+            && Directory::is_left_over(&entry.path())
+        {
+            let _ = fs::remove_dir_all(entry.path());
+        }
     }
 }
 

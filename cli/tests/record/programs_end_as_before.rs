@@ -1,7 +1,9 @@
 //! The program's streams, signals and end are its own, and what was measured outlives it.
 
+use std::fs::File;
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
+use std::time::SystemTime;
 
 use testkit::Scenario;
 
@@ -98,6 +100,26 @@ fn a_signal_that_ends_record_ends_the_program() {
         drop(input);
         assert_eq!(lines.next(), None);
     }
+}
+
+#[test]
+fn the_directory_of_a_killed_record_is_removed_by_the_next_and_a_living_ones_is_not() {
+    let scenario = alone();
+    let [(mut killed, _), (mut living, _)] =
+        [(); 2].map(|()| started(&scenario, "", "echo ready; read word"));
+    send(killed.id() as _, libc::SIGKILL);
+    killed.wait().unwrap();
+    for directory in files_in(scenario.dir()) {
+        let settings = File::open(directory.join("settings")).unwrap();
+        settings.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    }
+    assert_eq!(files_in(scenario.dir()).len(), 2);
+
+    let (mut next, _) = started(&scenario, "", "echo ready");
+    assert!(next.wait().unwrap().success());
+    assert_eq!(files_in(scenario.dir()).len(), 1);
+    living.wait().unwrap();
+    assert_eq!(files_in(scenario.dir()).len(), 0);
 }
 
 #[test]
