@@ -78,7 +78,8 @@ pub fn instructions(builds: &Path) {
             std::fs::write(dir.join("rounds"), "\n".repeat(rounds)).unwrap();
             let mut command = Command::new("sh");
             command.current_dir(dir).arg("-c");
-            command.arg(r#"exec valgrind --tool=callgrind --toggle-collect='*Encoder*embed' "$0" inference <rounds"#);
+            // Valgrind runs one thread at a time, and by default may starve the one that talks to the viewer.
+            command.arg(r#"exec valgrind --fair-sched=yes --tool=callgrind --toggle-collect='*Encoder*embed' "$0" inference <rounds"#);
             command.arg(program);
             command
         });
