@@ -34,6 +34,7 @@ pub mod v30 {
     mod pipeline;
     mod queries;
     mod recording;
+    mod shared;
     mod submission;
     mod timer;
 
@@ -57,6 +58,7 @@ pub mod v31 {
     mod pipeline;
     mod queries;
     mod recording;
+    mod shared;
     mod submission;
     mod timer;
 

@@ -5,44 +5,13 @@
 
 use std::sync::Arc;
 
-use kernelscope::device::{RecordedZone, Timeline};
-use kernelscope::{Kernel, Loss, Profiler, Zone};
-use parking_lot::Mutex;
+use kernelscope::device::RecordedZone;
+use kernelscope::{Loss, Zone};
 
-use super::queries::{Lease, Pool, Queries};
+use super::queries::{Lease, Queries};
+use super::shared::Shared;
 use super::submission::{Finished, Step};
-use super::wgpu::{self, Features, QuerySet};
-
-/// What a timer shares with its encoders.
-#[derive(Debug)]
-pub struct Shared {
-    pub profiler: Profiler,
-    pub timeline: Timeline,
-    pub device: wgpu::Device,
-    /// The device's features, without timestamps if its clock is of no use.
-    pub features: Features,
-    /// Whether queries are resolved in a later submission, once their work is done.
-    pub resolves_late: bool,
-    pub pool: Arc<Mutex<Pool>>,
-}
-
-impl Shared {
-    /// Whether the device has timestamps, and can write them in this place.
-    pub fn has_timestamps(&self, place: Features) -> bool {
-        self.features.contains(Features::TIMESTAMP_QUERY | place)
-    }
-
-    /// The row of the work that names no kernel, in the pass or encoder with this label.
-    pub fn unnamed_work(&self, label: &str) -> Kernel {
-        self.profiler.kernel(&format!("{label} (unnamed work)"))
-    }
-
-    /// An encoder for the timer's own commands.
-    pub fn create_encoder(&self) -> wgpu::CommandEncoder {
-        let label = Some("kernelscope");
-        (self.device).create_command_encoder(&wgpu::CommandEncoderDescriptor { label })
-    }
-}
+use super::wgpu::{self, QuerySet};
 
 /// An encoder shares this with its open pass, which may have forgotten its lifetime.
 #[derive(Debug)]

@@ -6,7 +6,7 @@ use kernelscope::Loss;
 use kernelscope::device::{Launch, RecordedZone, Timeline};
 
 use super::queries::{Lease, Readback};
-use super::recording::Shared;
+use super::shared::Shared;
 use super::wgpu;
 
 /// A launch that has been recorded, with the numbers of its two queries, or why it has none.

@@ -11,7 +11,8 @@ use parking_lot::Mutex;
 
 use super::encoder::{CommandBuffer, CommandEncoder};
 use super::queries::Pool;
-use super::recording::{Recording, Shared};
+use super::recording::Recording;
+use super::shared::Shared;
 use super::submission::read_later;
 use super::wgpu::{self, Features};
 
