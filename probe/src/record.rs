@@ -6,7 +6,8 @@
 use serde::{Deserialize, Serialize};
 
 pub use crate::call::Call;
-use crate::{cuda, vulkan};
+use crate::cuda::record as cuda;
+use crate::vulkan::record as vulkan;
 
 /// Longer names are cut, so that a record stays small beside its ring.
 const MAX_NAME: usize = 4096;
@@ -28,7 +29,7 @@ pub enum Record<'a> {
     #[serde(borrow)]
     Cuda(cuda::Record<'a>),
     /// Something about Vulkan.
-    Vulkan(vulkan::record::Record<'a>),
+    Vulkan(vulkan::Record<'a>),
 }
 
 impl Record<'_> {
@@ -52,8 +53,8 @@ impl Record<'_> {
     }
 }
 
-impl<'a> From<vulkan::record::Record<'a>> for Record<'a> {
-    fn from(record: vulkan::record::Record<'a>) -> Self {
+impl<'a> From<vulkan::Record<'a>> for Record<'a> {
+    fn from(record: vulkan::Record<'a>) -> Self {
         Self::Vulkan(record)
     }
 }

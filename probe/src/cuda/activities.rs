@@ -11,9 +11,11 @@ use super::abi::{
     self, AnyRecord, CopyRecord, DeviceRecord, KernelRecord, MemsetRecord, PeerCopyRecord,
 };
 use super::cupti::{Cupti, Failure};
-use super::{Activity, Record, Session, Transfer, Work, c_text};
+use super::record::{Activity, Record, Transfer, Work};
+use super::session::Session;
+use super::text::c_text;
 use crate::poller::Source;
-use crate::process;
+use crate::process::{self, PerProcess};
 use crate::record::clip;
 
 /// About 600 kernels. CUPTI keeps a whole buffer back while one of its records is unfinished, so this
@@ -37,13 +39,10 @@ pub(super) const SOURCE: Source = Source {
     finish,
 };
 
-#[derive(Default)]
-pub(super) struct Buffers {
-    /// The addresses of those that CUPTI has. It may also hand back one of another profiler's.
-    lent: Mutex<HashSet<usize>>,
-    /// The hashes of the symbols that have been appended.
-    symbols: Mutex<HashSet<u64>>,
-}
+/// The addresses of the buffers that CUPTI has. It may also hand back one of another profiler's.
+static LENT: PerProcess<Mutex<HashSet<usize>>> = PerProcess::new();
+/// The hashes of the symbols that have been appended.
+static SYMBOLS: PerProcess<Mutex<HashSet<u64>>> = PerProcess::new();
 
 pub(super) fn enable(cupti: &Cupti) -> Result<(), Failure> {
     extern "C" fn clock() -> u64 {
@@ -89,9 +88,7 @@ unsafe extern "C" fn lend(buffer: *mut *mut u8, size: *mut usize, max_records: *
         (*buffer, *size, *max_records) = (lent, if lent.is_null() { 0 } else { BUFFER_BYTES }, 0);
         lent
     };
-    if let Some(session) = Session::get() {
-        session.buffers.lent.lock().insert(lent.addr());
-    }
+    LENT.get_or_init(Mutex::default).lock().insert(lent.addr());
 }
 
 unsafe extern "C" fn take_back(
@@ -113,7 +110,10 @@ unsafe extern "C" fn take_back(
             session.append(Record::Dropped(dropped as u64));
         }
     });
-    if Session::get().is_some_and(|session| session.buffers.lent.lock().remove(&buffer.addr())) {
+    if LENT
+        .get()
+        .is_some_and(|lent| lent.lock().remove(&buffer.addr()))
+    {
         // SAFETY: the buffer came from `malloc` in `lend`, and CUPTI is done with it.
         unsafe { libc::free(buffer.cast()) };
     }
@@ -192,7 +192,7 @@ impl Session {
     fn work_of(&self, kernel: KernelRecord, name: &CStr) -> Work {
         let hash = xxh3_64(name.to_bytes());
         // The lock is held while appending, so that no thread uses a symbol before it is defined.
-        let mut symbols = self.buffers.symbols.lock();
+        let mut symbols = SYMBOLS.get_or_init(Mutex::default).lock();
         if symbols.insert(hash) {
             let text = name.to_string_lossy();
             let text = &text[..text.floor_char_boundary(MAX_SYMBOL)];

@@ -5,16 +5,23 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::sync::Once;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::abi::{self, CallData, GraphData, ModuleData, ResourceData};
-use super::cupti::{Cupti, Subscriber};
-use super::{Call, Capture, Effect, Record, Session, cubin, nvtx};
-use crate::{CodeHash, Probe, process};
+use super::cupti::Subscriber;
+use super::record::{Call, Capture, Effect, Record};
+use super::session::Session;
+use super::{cubin, nvtx};
+use crate::process::{self, PerProcess};
+use crate::{CodeHash, Probe};
 
 /// CUPTI 13.5 has about 900 ids for the driver's functions.
 const MAX_ID: u32 = 2048;
+
+/// Each function's role, by its id.
+static ROLES: PerProcess<Vec<Option<Role>>> = PerProcess::new();
+/// Set once this process has begun to launch.
+static HAS_LAUNCHED: PerProcess<()> = PerProcess::new();
 
 /// When the latest capture of any thread began.
 static LATEST_CAPTURE_NS: AtomicU64 = AtomicU64::new(u64::MAX);
@@ -69,22 +76,6 @@ impl Role {
     }
 }
 
-/// Each function's role, by its id.
-pub(super) struct Roles {
-    by_id: Vec<Option<Role>>,
-    first_launch: Once,
-}
-
-impl Roles {
-    pub(super) fn new(cupti: &Cupti) -> Self {
-        let by_id = (0..MAX_ID).map(|id| Role::of(&cupti.function_name(id)?));
-        Self {
-            by_id: by_id.collect(),
-            first_launch: Once::new(),
-        }
-    }
-}
-
 /// What has happened on a thread since it entered the driver.
 #[derive(Clone, Copy)]
 struct Inside {
@@ -118,10 +109,9 @@ pub(super) fn enable(session: &Session, subscriber: Subscriber) {
         abi::NODE_DESTROYED,
     ];
     let mut callbacks = Vec::from(resources.map(|id| (abi::RESOURCES, id)));
-    for (id, _) in (0..)
-        .zip(&session.roles.by_id)
-        .filter(|(_, role)| role.is_some())
-    {
+    let role_of = |id| Role::of(&cupti.function_name(id)?);
+    let roles = ROLES.get_or_init(|| (0..MAX_ID).map(role_of).collect());
+    for (id, _) in (0..).zip(roles).filter(|(_, role)| role.is_some()) {
         let name = &cupti.function_name(id).unwrap_or_default();
         session.append(Record::Function { id, name });
         callbacks.push((abi::DRIVER_CALLS, id));
@@ -142,7 +132,7 @@ pub(super) unsafe extern "C" fn on_callback(_: *mut c_void, domain: u32, id: u32
     }
     // SAFETY: the domain says which structure CUPTI gives, and the id which call or resource it is about.
     Session::with(|session| unsafe {
-        match (domain, session.roles.by_id.get(id as usize)) {
+        match (domain, ROLES.get().and_then(|roles| roles.get(id as usize))) {
             (abi::DRIVER_CALLS, Some(&Some(role))) => session.on_call(id, role, CallData::at(data)),
             (abi::RESOURCES, _) => session.on_resource(id, ResourceData::at(data).descriptor()),
             _ => {}
@@ -166,7 +156,7 @@ impl Session {
                 _ => role.launches().then_some(0),
             };
             if role.launches() {
-                self.roles.first_launch.call_once(|| self.probe.announce(0));
+                HAS_LAUNCHED.get_or_init(|| self.probe.announce(0));
             }
             INSIDE.set(Inside {
                 launching,

@@ -7,7 +7,8 @@ use std::ptr::{null, null_mut};
 
 use libloading::os::unix::{Library, RTLD_LAZY, RTLD_LOCAL};
 
-use super::{abi, c_text};
+use super::abi;
+use super::text::c_text;
 
 pub(super) type Callback = unsafe extern "C" fn(*mut c_void, u32, u32, *const u8);
 pub(super) type Lend = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::CodeHash;
+use crate::directory::CodeHash;
 
 /// Stands for a chain of nested ranges, which a [`Record::Range`] has defined. 0 is outside all ranges.
 pub type RangeId = u32;

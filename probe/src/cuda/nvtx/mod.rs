@@ -13,7 +13,7 @@ use libc::wchar_t;
 use xxhash_rust::xxh3::xxh3_64;
 
 pub(super) use self::ranges::{open_ranges, ranges_older_than};
-use super::c_text;
+use super::text::{c_text, wide_text};
 use crate::guard;
 
 /// The id of the table through which NVTX gives out its slots.
@@ -162,17 +162,4 @@ unsafe fn message<'a>(attributes: *const Attributes) -> Cow<'a, str> {
             _ => Cow::default(),
         }
     }
-}
-
-/// # Safety
-///
-/// `string` must be null, or end in a zero.
-unsafe fn wide_text(string: *const wchar_t) -> String {
-    if string.is_null() {
-        return String::new();
-    }
-    // SAFETY: `wcslen` counts the characters before the zero, and each has 32 bits on Linux.
-    let units = unsafe { std::slice::from_raw_parts(string.cast::<u32>(), libc::wcslen(string)) };
-    let character = |&unit| char::from_u32(unit).unwrap_or(char::REPLACEMENT_CHARACTER);
-    units.iter().map(character).collect()
 }

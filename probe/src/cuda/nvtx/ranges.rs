@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::{Domain, running_numbers};
 use crate::Probe;
-use crate::cuda::{RangeId, Record};
+use crate::cuda::record::{RangeId, Record};
 use crate::process::{self, PerProcess};
 use crate::record::clip;
 
