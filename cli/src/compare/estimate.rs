@@ -57,6 +57,12 @@ pub(super) struct Change {
 }
 
 impl Time {
+    /// One that is the same in both ways.
+    pub(super) fn exactly(ns: u64) -> Self {
+        let (by_median, by_mean) = (ns as f64, ns as f64);
+        Self { by_median, by_mean }
+    }
+
     pub(super) fn of(self, basis: Basis) -> f64 {
         match basis {
             Basis::Median => self.by_median,

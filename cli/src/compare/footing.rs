@@ -8,14 +8,12 @@ use kernelscope::internal::statistics::CLOCKS;
 use serde::Serialize;
 
 use super::estimate::median;
-use super::sample::Sample;
+use super::sample::{SAME_WORK, Sample};
 use super::side::{Both, RunFile, SIDES};
 use crate::statistics::{caveats, some_of};
 
 /// A run that lost a larger part of its launches has no total to speak of.
 const MAX_LOST: f64 = 0.01;
-/// Amounts of work that differ by less are the same, unless half the threshold is smaller still.
-const SAME_WORK: f64 = 0.02;
 /// Runs whose lengths differ by less were probably stopped by the clock.
 const SAME_LENGTH: f64 = 0.05;
 

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
+use itertools::Itertools;
 use kernelscope::Clock;
 use kernelscope::internal::statistics::{Breakdown, Figures, KernelId, ShapeKey, shape_name};
 use kernelscope::sink::{KernelStatistics, RegionStatistics, Statistics};
@@ -10,6 +11,9 @@ use kernelscope::sink::{KernelStatistics, RegionStatistics, Statistics};
 use super::estimate::Time;
 use super::side::{Both, RunFile};
 use crate::statistics::{By, Choice};
+
+/// Amounts of work that differ by less are the same.
+pub(super) const SAME_WORK: f64 = 0.02;
 
 /// The rows of one run.
 #[derive(Default)]
@@ -102,6 +106,9 @@ struct Sampler<'a> {
     names: HashMap<KernelId, String>,
     parts: IndexSet<(String, Option<String>)>,
     has_medians: bool,
+    /// Whether the runs differ in their numbers of launches. A slow first launch then weighs more in the
+    /// mean of a shorter one, so each shape's longest launch is left out of its mean.
+    is_uneven: bool,
     /// The kernels and regions that have no shapes in some run.
     unshaped: HashSet<Subject>,
     /// The kernels that some run launched in several regions, or partly in none.
@@ -111,12 +118,16 @@ struct Sampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    fn new<'r>(runs: impl Iterator<Item = &'r Statistics>, choice: &'a Choice) -> Self {
+    fn new<'r>(runs: impl Iterator<Item = &'r Statistics> + Clone, choice: &'a Choice) -> Self {
+        let launches =
+            |run: &Statistics| run.kernels.iter().map(|it| it.count() as f64).sum::<f64>();
+        let range = runs.clone().map(launches).minmax().into_option();
         let mut sampler = Self {
             choice,
             names: HashMap::new(),
             parts: IndexSet::new(),
             has_medians: true,
+            is_uneven: range.is_some_and(|(fewest, most)| most > fewest * (1.0 + SAME_WORK)),
             unshaped: HashSet::new(),
             scattered: HashSet::new(),
             unvisited: HashSet::new(),
@@ -247,24 +258,25 @@ impl<'a> Sampler<'a> {
     /// A region has no histogram of device time. A kernel that runs in one region alone lends it its
     /// own, and the others count by their means.
     fn device_launches(&self, run: &Statistics) -> HashMap<String, Launches> {
-        let mut beyond_medians = HashMap::new();
+        // What must be added to each kernel's total, to get its time in each of the two ways.
+        let mut corrections = HashMap::new();
         for kernel in run.kernels.iter().filter(|it| it.clock() == Clock::Device) {
             let subject = (self.name(kernel).to_owned(), Clock::Device);
             if !self.scattered.contains(&subject.0) {
-                let shapes = self.shapes(&subject, kernel.figures(), &kernel.times);
-                let times = shapes.iter().map(|shape| self.launches(shape.1).time);
-                let beyond: f64 = times.map(|time| time.by_mean - time.by_median).sum();
-                beyond_medians.insert(kernel.name(), beyond);
+                let mut correction = Time::exactly(kernel.figures().total_ns()).times(-1.0);
+                for (_, figures) in self.shapes(&subject, kernel.figures(), &kernel.times) {
+                    correction += self.launches(figures).time;
+                }
+                corrections.insert(kernel.name(), correction);
             }
         }
         let mut sums = HashMap::<_, Launches>::new();
         for region in run.regions.iter().filter(|region| region.device_ns > 0) {
-            let (by_median, by_mean) = (region.device_ns as f64, region.device_ns as f64);
-            sums.entry(path(region)).or_default().time += Time { by_median, by_mean };
+            sums.entry(path(region)).or_default().time += Time::exactly(region.device_ns);
             let mut direct = Launches::default();
             for row in region.kernels.iter().filter(|it| it.clock == Clock::Device) {
                 direct.count += row.count as f64;
-                direct.time.by_median -= beyond_medians.get(&*row.name).unwrap_or(&0.0);
+                direct.time += corrections.get(&*row.name).copied().unwrap_or_default();
             }
             let names = region.path();
             for depth in 1..=names.len() {
@@ -294,7 +306,11 @@ impl<'a> Sampler<'a> {
     }
 
     fn launches(&self, figures: &Figures) -> Launches {
-        let (count, by_mean) = (figures.count() as f64, figures.total_ns() as f64);
+        let (count, total_ns) = (figures.count() as f64, figures.total_ns() as f64);
+        let longest = figures.max_ns().filter(|_| self.is_uneven && count > 1.0);
+        let by_mean = longest.map_or(total_ns, |ns| {
+            (total_ns - ns as f64) * count / (count - 1.0)
+        });
         let median = figures.p50_ns().filter(|_| self.has_medians);
         let by_median = median.map_or(by_mean, |ns| count * ns as f64);
         let time = Time { by_median, by_mean };

@@ -56,11 +56,7 @@ pub(super) fn compare(sides: &Both<Vec<RunFile>>, threshold: f64) -> Vec<Finding
 
 impl Matched<'_> {
     fn finding(&self, clock: Option<Clock>, threshold: f64) -> Finding {
-        let time = |kind: &&StepKind| {
-            let ns = clock.map_or(kind.wall_ns, |_| kind.busy_ns) as f64;
-            let (by_median, by_mean) = (ns, ns);
-            Time { by_median, by_mean }
-        };
+        let time = |kind: &&StepKind| Time::exactly(clock.map_or(kind.wall_ns, |_| kind.busy_ns));
         let sides = self.runs.each_ref();
         let times = sides.map(|runs| runs.iter().map(time).collect());
         let counts = sides.map(|runs| median(runs.iter().map(|kind| kind.count as f64)));

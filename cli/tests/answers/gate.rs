@@ -266,3 +266,26 @@ fn another_device_does_not_pass_and_another_driver_gets_a_note() {
     assert_eq!(outcome.status, 0);
     assert_mentions(&outcome.stdout, &["The drivers differ"]);
 }
+
+#[test]
+fn a_slow_first_launch_does_not_make_a_shorter_run_slower() {
+    let run = |frames: u64| {
+        let (first_ns, ns) = (50_000, 1_000);
+        let total_ns = first_ns + (frames - 1) * ns;
+        let warmed = json!({
+            "total_ns": total_ns, "self_ns": total_ns, "max_ns": first_ns,
+            "histogram": [[ns, frames - 1], [first_ns, 1]],
+        });
+        let inside = json!({"kernels": [{"name": "k", "clock": "device", "count": frames, "total_ns": total_ns}]});
+        let regions = [with(region(&["token"], frames, 10, total_ns), inside)];
+        with(
+            run_of(frames, [with(kernel("k", frames, ns), warmed)]),
+            json!({"regions": regions}),
+        )
+    };
+    let desk = Desk::of_steady_sides(&run(300), &run(100));
+    for view in ["kernel", "region"] {
+        let outcome = desk.run(&format!("compare old new --fail-any-above 5% --by {view}"));
+        assert_eq!(outcome.status, 0, "{}", outcome.stdout);
+    }
+}
