@@ -20,7 +20,6 @@ use kernelscope::internal::NameFilter;
 use kernelscope::internal::statistics::steps::Rhythm;
 
 pub use history::History;
-pub use owner::process_of;
 
 /// The statistics list this many kinds of step, of all processes and devices together.
 const MAX_KINDS: usize = 64;

@@ -17,7 +17,7 @@ use anyhow::{Result, bail, ensure};
 use kernelscope::sink::Statistics;
 
 use crate::seconds::parse_seconds;
-use crate::steps::{StepAt, process_of};
+use crate::steps::StepAt;
 use event::Event;
 use slices::Slices;
 pub use stream::{NEITHER, Stream};
@@ -80,21 +80,14 @@ pub fn read(mut stream: Stream, choice: &TraceChoice) -> Result<Statistics> {
     replay::replay(slices, stretch, &choice.step_at)
 }
 
-/// The ids of the processes in one of our own traces. There are none in another, or in a damaged one.
-pub fn processes(mut stream: Stream) -> Vec<u64> {
-    let mut pids = Vec::new();
+/// The id of the program in one of our own traces. There is none in another, or in a damaged one.
+pub fn program_id(mut stream: Stream) -> Option<u64> {
+    let mut pid = None;
+    // Ours begins with the program's name.
     let _ = stream.events(|event: Event<'_>| {
-        match (&*event.ph, &*event.name) {
-            ("M", "process_name") if pids.is_empty() => pids.extend(event.pid()),
-            ("M", _) => pids.extend(event.args.name().and_then(|name| process_of(&name))),
-            _ => {}
-        }
-        // Ours begins with the program's name.
-        Ok(!pids.is_empty())
+        pid = event.pid().filter(|_| event.name == "process_name");
+        Ok(false)
     });
     let is_ours = stream.header("schemaVersion").is_none();
-    pids.into_iter()
-        .filter(|_| is_ours)
-        .map(u64::from)
-        .collect()
+    pid.filter(|_| is_ours).map(u64::from)
 }

@@ -50,7 +50,8 @@ struct Share {
 fn snapshot(target: &Target, is_complete: bool) -> Statistics {
     let mut statistics = target.profiler.statistics();
     statistics.header.complete = is_complete;
-    // The program that `record` started may be only a wrapper, such as a shell.
+    // The profiler speaks for the program that `record` started, which may be only a wrapper, such as a shell.
+    statistics.header.job_pid = Some(statistics.header.pid);
     if let Some((pid, program)) = target.first_process.get() {
         (statistics.header.pid, statistics.header.program) = (*pid, program.clone());
     }

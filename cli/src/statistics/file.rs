@@ -9,13 +9,14 @@ use kernelscope::internal::statistics::VERSION;
 use kernelscope::sink::Statistics;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use crate::traces::{self, NEITHER, Stream, TraceChoice};
 
 /// Enough of a file to tell a damaged one of ours from a later one, and from another kind.
 #[derive(Deserialize)]
 struct Outline {
-    version: serde_json::Value,
+    version: Value,
     #[serde(rename = "kernels")]
     _kernels: IgnoredAny,
     launched: Option<IgnoredAny>,
@@ -55,28 +56,22 @@ pub fn each_run_once(mut files: Vec<PathBuf>, is_trace_wanted: bool) -> Vec<Path
     for path in files.iter().filter(|_| files.len() > 1) {
         match open(path) {
             Some(stream) if stream.is_trace() => traces.push(path.clone()),
-            Some(stream) => statistics.push((
-                path.clone(),
-                stream.header("pid").and_then(|it| it.as_u64()),
-            )),
+            Some(stream) => {
+                let pid = stream.header("job_pid").or(stream.header("pid"));
+                statistics.push((path.clone(), pid.and_then(Value::as_u64)));
+            }
             None => {}
         }
     }
     for trace in traces {
-        let beside = || {
-            statistics
-                .iter()
-                .filter(|(path, _)| path.parent() == trace.parent())
+        let Some(traced) = open(&trace).and_then(traces::program_id) else {
+            continue;
         };
-        let pids = open(&trace)
-            .filter(|_| beside().next().is_some())
-            .map(traces::processes);
-        let pids = pids.unwrap_or_default();
         // The first release's statistics name no process.
-        let is_twin = |(_, pid): &&(_, Option<u64>)| {
-            !pids.is_empty() && pid.is_none_or(|pid| pids.contains(&pid))
-        };
-        let twins = Vec::from_iter(beside().filter(is_twin).map(|(path, _)| path));
+        let twins = statistics.iter().filter(|(path, pid)| {
+            path.parent() == trace.parent() && pid.is_none_or(|pid| pid == traced)
+        });
+        let twins = Vec::from_iter(twins.map(|(path, _)| path));
         match is_trace_wanted {
             true => files.retain(|path| !twins.contains(&path)),
             false => files.retain(|path| twins.is_empty() || *path != trace),

@@ -26,12 +26,13 @@ const MAX_RATIO: u64 = 500;
 const ALLOWANCE: u64 = 8 << 20;
 
 /// The keys beside the events whose values the readers want.
-const HEADER_KEYS: [&str; 5] = [
+const HEADER_KEYS: [&str; 6] = [
     "schemaVersion",
     "deviceProperties",
     "cuda_driver_version",
     "hip_driver_version",
     "pid",
+    "job_pid",
 ];
 
 pub struct Stream {

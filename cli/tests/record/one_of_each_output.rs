@@ -1,11 +1,12 @@
 //! A job has one trace, one Prometheus file and one Tracy capture, and they agree with its statistics.
 
 use std::collections::BTreeSet;
+use std::process::Command;
 
 use serde_json::Value;
 use testkit::Scenario;
 
-use crate::rig::{Recorded, alone, files_in, json, number, record, shell};
+use crate::rig::{KERNELSCOPE, Recorded, alone, files_in, json, number, record, shell};
 
 const TWO_PROCESSES: &str = "cd / && vulkan-programs plain 1 && vulkan-programs plain 2";
 
@@ -34,6 +35,21 @@ fn one_trace_has_every_process_and_takes_the_id_of_the_first() {
     let launches = named(trace["traceEvents"].as_array().unwrap(), "count");
     let tracks = BTreeSet::from_iter(launches.iter().map(|launch| number(&launch["tid"])));
     assert_eq!((launches.len(), tracks.len()), (3, 2));
+}
+
+#[test]
+fn report_counts_a_wrapped_job_once_beside_its_trace() {
+    for stats in ["stats.json", "stats-%p.json"] {
+        let flags = format!("--stats {stats} --trace trace.json");
+        let run = shell(alone(), &flags, &format!("{TWO_PROCESSES} && true"));
+        for more in [&[][..], &["--from", "0"]] {
+            let mut report = Command::new(KERNELSCOPE);
+            report.args(["report", "--format", "json"]).args(more);
+            let merged = report.arg(run.dir()).output().unwrap().stdout;
+            let merged: Value = serde_json::from_slice(&merged).unwrap();
+            assert_eq!(merged["recorded"], 3, "{stats} {more:?}");
+        }
+    }
 }
 
 #[test]

@@ -14,6 +14,9 @@ pub struct RunHeader {
     pub program: String,
     /// 0 where it is unknown, or there are several.
     pub pid: u32,
+    /// The id of the program that `record` started, which is also that of the job's trace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_pid: Option<u32>,
     /// What the user called this run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<String>,
@@ -55,6 +58,7 @@ impl Default for RunHeader {
             complete: true,
             program: String::new(),
             pid: 0,
+            job_pid: None,
             label: None,
             date: None,
             devices: Vec::new(),

@@ -161,6 +161,7 @@ impl RunHeader {
         self.complete &= other.complete;
         self.program = joined(&self.program, &other.program);
         self.pid = if self.pid == other.pid { self.pid } else { 0 };
+        self.job_pid = self.job_pid.filter(|_| self.job_pid == other.job_pid);
         let labels = self.label.take().into_iter().chain(other.label);
         self.label = labels.reduce(|a, b| joined(&a, &b));
         self.date = self.date.take().into_iter().chain(other.date).min();

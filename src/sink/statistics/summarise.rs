@@ -125,6 +125,7 @@ fn header(overview: Overview) -> RunHeader {
         complete: overview.complete,
         program: overview.program,
         pid: overview.pid,
+        job_pid: None,
         label: overview.label,
         date: overview.date,
         devices: overview.devices,
