@@ -63,6 +63,11 @@ impl NameFilter {
         included && !excluded
     }
 
+    /// Whether it lets all in, because it has no patterns.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The patterns that no kernel's name has matched.
     pub fn unmatched(&self) -> impl Iterator<Item = &str> {
         let unmatched = self.0.iter().filter(|glob| !glob.matched.load(Relaxed));

@@ -70,6 +70,8 @@ pub fn read(mut stream: Stream, choice: &TraceChoice) -> Result<Statistics> {
         pytorch.finish(&stream, &mut slices);
     } else if ours.is_source || (ours.has_only_names && events > 0) {
         ours.finish(is_whole, &mut slices);
+        let about = stream.header("otherData");
+        slices.header.from_filtered_trace = about.is_some_and(|it| it["filtered"] == true);
     } else {
         bail!(if is_whole {
             ANOTHER_TOOL

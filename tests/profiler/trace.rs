@@ -117,3 +117,16 @@ fn threads_that_launch_while_traces_come_and_go_lose_nothing() {
     let report = profiler.finish();
     assert_eq!((report.recorded(), report.not_in_trace()), (200_000, 0));
 }
+
+#[test]
+fn a_filtered_trace_says_so_and_opens() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let profiler = profiler(Options::new().trace(file.path()).filter("kept"));
+    for name in ["kept", "left out"] {
+        profiler.kernel(name).zone().run(|| ());
+    }
+    profiler.finish();
+    let text = std::fs::read_to_string(file.path()).unwrap();
+    assert!(text.contains(r#""otherData":{"filtered":true}"#), "{text}");
+    assert_eq!(perfetto(file.path(), "select count(*) from slice"), 1);
+}

@@ -203,9 +203,12 @@ impl Footing {
 
     /// A profiler's filter, pause or range of frames on one side alone takes work from that side.
     fn check_filters(&mut self, sides: &Both<Vec<RunFile>>) {
-        let left_out_much =
-            |run: &RunFile| run.header().filtered as f64 > MAX_LOST * run.header().launched as f64;
-        let is_whole = |runs: &Vec<RunFile>| runs.iter().all(|run| run.header().filtered == 0);
+        let left_out_over = |part: f64, run: &RunFile| {
+            let header = run.header();
+            header.from_filtered_trace || header.filtered as f64 > part * header.launched as f64
+        };
+        let left_out_much = |run: &RunFile| left_out_over(MAX_LOST, run);
+        let is_whole = |runs: &Vec<RunFile>| !runs.iter().any(|run| left_out_over(0.0, run));
         if sides.iter().any(is_whole)
             && let Some(files) = self.mark_short(sides, left_out_much)
         {

@@ -21,6 +21,9 @@ use crate::steps::{self, History, StepAt};
 /// How many slices are delivered at a time.
 const BATCH: usize = 4096;
 
+const FILTERED: &str = "the trace was written with a filter, so it cannot show steps or idle time. \
+    Write one without, and give the filter to `report`";
+
 /// The statistics of what starts within `stretch`, which counts from the trace's first event.
 pub fn replay(
     mut slices: Slices,
@@ -58,12 +61,19 @@ pub fn replay(
 
     let mut statistics = profiler.statistics();
     player.add_counters(&mut statistics);
-    statistics.rhythm = steps::analyse(&history, step_at);
+    if slices.header.from_filtered_trace {
+        // The device would seem idle wherever it ran a launch that the trace lacks.
+        statistics.queues.clear();
+        statistics.rhythm.no_steps = Some(FILTERED.to_owned());
+    } else {
+        statistics.rhythm = steps::analyse(&history, step_at);
+    }
     forget_ids(&mut statistics);
     let header = &mut statistics.header;
     (header.launched, header.recorded) = (header.launched - enqueued, header.recorded - enqueued);
     (header.program, header.pid) = (slices.header.program.clone(), slices.header.pid);
     (header.complete, header.date) = (slices.header.complete, None);
+    header.from_filtered_trace = slices.header.from_filtered_trace;
     header.devices.clone_from(&slices.header.devices);
     header.wall_ns = (stretch.end.min(length) - stretch.start).as_nanos() as u64;
     Ok(statistics)

@@ -26,13 +26,14 @@ const MAX_RATIO: u64 = 500;
 const ALLOWANCE: u64 = 8 << 20;
 
 /// The keys beside the events whose values the readers want.
-const HEADER_KEYS: [&str; 6] = [
+const HEADER_KEYS: [&str; 7] = [
     "schemaVersion",
     "deviceProperties",
     "cuda_driver_version",
     "hip_driver_version",
     "pid",
     "job_pid",
+    "otherData",
 ];
 
 pub struct Stream {

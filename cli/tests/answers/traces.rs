@@ -97,6 +97,39 @@ fn our_trace_gives_the_statistics_of_its_run() {
 }
 
 #[test]
+fn a_filtered_trace_does_not_pass_for_an_idle_device_or_for_a_faster_run() {
+    let desk = Desk::new();
+    for (side, filter) in [("old", None), ("new", Some("a"))] {
+        desk.write(&format!("{side}/notes.txt"), "");
+        for run in 0..5 {
+            let trace = desk.0.path().join(format!("{side}/{run}.json"));
+            let options = Options::new().tracy(false).trace(trace);
+            let profiler =
+                Profiler::new(filter.into_iter().fold(options, Options::filter)).unwrap();
+            let queue = Track::queue(&profiler, "Vulkan 0 queue 0", DeviceApi::Vulkan);
+            let mut batch = Batch::new(&profiler);
+            for (ms, name) in (0..20).zip(["a", "b"].iter().cycle()) {
+                let times = Duration::from_millis(ms)..Duration::from_millis(ms + 1);
+                batch.launch(&queue, profiler.kernel(name), times, profiler.submission());
+            }
+        }
+    }
+    assert_eq!(desk.json("report old/0.json")["idle"][0]["idle_ns"], 0);
+    let filtered = desk.json("report new/0.json");
+    assert_eq!(column(&filtered["kernels"], "count"), json!([10]));
+    assert_eq!(
+        [&filtered["idle"], &filtered["queues"]],
+        [&Value::Null, &json!([])]
+    );
+    assert_mentions(
+        &desk.run("report new/0.json").stdout,
+        &["written with a filter"],
+    );
+    assert_eq!(desk.run("compare old new --fail-above 5%").status, 3);
+    assert_eq!(desk.run("compare new new --fail-above 5%").status, 0);
+}
+
+#[test]
 fn a_directory_counts_a_run_once_and_uses_its_trace_where_that_is_needed() {
     let desk = Desk::new();
     record_a_run(&desk);

@@ -43,6 +43,8 @@ pub(crate) trait Subject: Sync {
 pub(crate) struct Destinations {
     pub(crate) statistics: Option<(Destination, Format)>,
     pub(crate) trace: Option<Destination>,
+    /// Whether a filter may keep some of a track's launches out of a trace, which must then say so.
+    pub(crate) is_filtered: bool,
 }
 
 /// One process's output files.
@@ -52,6 +54,7 @@ pub(crate) struct Files {
     trace_file: Option<TraceFile>,
     statistics_file: Option<StatisticsFile>,
     statistics_due: Instant,
+    is_filtered: bool,
 }
 
 impl Files {
@@ -59,10 +62,13 @@ impl Files {
     pub(crate) fn new(destinations: &Destinations) -> Self {
         let trace = &*Box::leak(Box::<Trace>::default());
         let statistics_file = destinations.statistics.clone();
+        let is_filtered = destinations.is_filtered;
         Self {
             trace,
+            is_filtered,
             statistics_due: Instant::now() + STATISTICS_EVERY,
-            trace_file: (destinations.trace.clone()).map(|to| TraceFile::new(to, trace)),
+            trace_file: (destinations.trace.clone())
+                .map(|to| TraceFile::new(to, trace, is_filtered)),
             statistics_file: statistics_file.map(|(to, format)| StatisticsFile::new(to, format)),
         }
     }
@@ -118,7 +124,7 @@ impl Files {
         to: Destination,
         warn: &dyn Fn(String),
     ) -> Result<(), String> {
-        let mut file = TraceFile::new(to, self.trace);
+        let mut file = TraceFile::new(to, self.trace, self.is_filtered);
         let opened = file.claim(warn).and_then(|is_open| {
             unless_blocked(process::shielded(|| file.update())).map(|_| is_open)
         });

@@ -34,14 +34,14 @@ pub(super) struct TraceFile {
 }
 
 impl TraceFile {
-    pub(super) fn new(destination: Destination, trace: &'static Trace) -> Self {
+    pub(super) fn new(destination: Destination, trace: &'static Trace, is_filtered: bool) -> Self {
         trace.open();
         let formatter = Formatter::new(trace.empty_chunk());
         Self {
             destination,
             trace,
             claim: None,
-            unwritten: formatter.opening(&process::program_name()),
+            unwritten: formatter.opening(&process::program_name(), is_filtered),
             formatter,
             turn: 0,
             length: 0,

@@ -34,6 +34,9 @@ pub struct RunHeader {
     pub recorded: u64,
     /// The launches that were left out on purpose.
     pub filtered: u64,
+    /// Whether a filter left out an unknown number more, since these were read from a filtered trace.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub from_filtered_trace: bool,
     pub(super) not_in_tracy: u64,
     pub(super) not_in_trace: u64,
     pub(super) unaligned: u64,
@@ -66,6 +69,7 @@ impl Default for RunHeader {
             launched: 0,
             recorded: 0,
             filtered: 0,
+            from_filtered_trace: false,
             not_in_tracy: 0,
             not_in_trace: 0,
             unaligned: 0,

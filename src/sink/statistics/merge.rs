@@ -159,6 +159,7 @@ impl RunHeader {
         }
         add_counts(&mut self.lost, &other.lost);
         self.complete &= other.complete;
+        self.from_filtered_trace |= other.from_filtered_trace;
         self.program = joined(&self.program, &other.program);
         self.pid = if self.pid == other.pid { self.pid } else { 0 };
         self.job_pid = self.job_pid.filter(|_| self.job_pid == other.job_pid);

@@ -133,6 +133,7 @@ fn header(overview: Overview) -> RunHeader {
         launched: tally.launched(),
         recorded: tally.recorded,
         filtered: tally.filtered,
+        from_filtered_trace: false,
         not_in_tracy: tally.not_in_tracy,
         not_in_trace: tally.not_in_trace,
         unaligned: tally.unaligned,

@@ -79,9 +79,13 @@ impl Formatter {
     }
 
     /// The opening holds one event, so that every other begins with a comma.
-    pub(crate) fn opening(&self, program: &str) -> Vec<u8> {
-        let mut opening = br#"{"displayTimeUnit":"ns","traceEvents":["#.to_vec();
+    pub(crate) fn opening(&self, program: &str, is_filtered: bool) -> Vec<u8> {
+        let mut opening = br#"{"displayTimeUnit":"ns","#.to_vec();
+        if is_filtered {
+            opening.extend(br#""otherData":{"filtered":true},"#);
+        }
         Json(&mut opening)
+            .raw(r#""traceEvents":["#)
             .number("\n{\"ph\":\"M\",\"pid\":", self.pid)
             .text(r#","name":"process_name","args":{"name":"#, program)
             .raw("}}");

@@ -24,6 +24,11 @@ impl PlaceFilter {
                 .is_none_or(|wanted| Some(wanted) == index)
     }
 
+    /// Whether it can leave out some of a device's launches, and keep others.
+    pub(crate) fn divides_devices(&self) -> bool {
+        self.queue.is_some() || self.command_buffer.is_some() || self.command_index.is_some()
+    }
+
     /// The predicates that were given, as `NAME=value`.
     pub(crate) fn given(&self) -> Vec<String> {
         let predicates = [

@@ -70,14 +70,16 @@ impl Settings {
             }
             None => trace_file(path, statistics.as_ref().map(|(to, _)| to)).map(Some),
         });
+        let places = PlaceFilter {
+            device_ordinal: check.text("DEVICE_ORDINAL", whole_number),
+            queue: check.text("QUEUE", whole_number),
+            command_buffer: check.text("COMMAND_BUFFER", whole_number),
+            command_index: check.text("COMMAND_INDEX", whole_number),
+        };
+        let is_filtered = !names.is_empty() || places.divides_devices();
         let settings = Self {
             names,
-            places: PlaceFilter {
-                device_ordinal: check.text("DEVICE_ORDINAL", whole_number),
-                queue: check.text("QUEUE", whole_number),
-                command_buffer: check.text("COMMAND_BUFFER", whole_number),
-                command_index: check.text("COMMAND_INDEX", whole_number),
-            },
+            places,
             frames: check.text("FRAMES", frames).unwrap_or(0..u64::MAX),
             stage: check.text("STAGE", stage),
             source_dirs,
@@ -88,6 +90,7 @@ impl Settings {
             destinations: Destinations {
                 statistics,
                 trace: trace.flatten(),
+                is_filtered,
             },
             sinks: given.sinks.clone(),
             wants_tracy: check.text("TRACY", switch).unwrap_or(true),
