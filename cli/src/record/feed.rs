@@ -15,6 +15,8 @@ use kernelscope_probe::Directory;
 use kernelscope_probe::process::now_ns;
 use kernelscope_probe::record::Call;
 
+use crate::steps::NOT_RECORDED;
+
 /// The threads of one process that keep their tracks. A thread that is forgotten gets a new one.
 const MAX_THREADS: usize = 4096;
 /// The same for its queues. A program may make a new CUDA stream for each request.
@@ -192,6 +194,17 @@ impl Feed {
         let (thread, name) = (self.thread(call.thread), self.profiler().call(call.name));
         let times = self.time(call.start_ns)..self.time(call.end_ns);
         self.batch.call(&thread, name, times, inside)
+    }
+
+    /// Marks a stretch whose launches are left out, so that it does not pass for idle time.
+    pub fn not_recorded(&mut self, times_ns: Range<u64>) {
+        let track = Track::thread(self.profiler(), &format!("recording{}", self.suffix));
+        let (name, outside) = (
+            self.profiler().call(NOT_RECORDED),
+            self.submission(times_ns.end),
+        );
+        let times = self.time(times_ns.start)..self.time(times_ns.end);
+        self.batch.call(&track, name, times, outside);
     }
 
     /// A device's number in the whole job. That is its ordinal, unless another device has taken that.

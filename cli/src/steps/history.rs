@@ -22,6 +22,9 @@ const MAX_VARIANTS: usize = 65_536;
 /// The region that PyTorch opens for each step, once its running number is taken off.
 const PYTORCH_STEP: &str = "ProfilerStep";
 
+/// The name of the call that stands for a stretch in which a process was not recorded.
+pub const NOT_RECORDED: &str = "(not recorded)";
+
 /// A sink that remembers the order of launches, for [`analyse`](super::analyse).
 #[derive(Default)]
 pub struct History(Mutex<Past>);
@@ -83,6 +86,8 @@ pub enum SpanKind {
     Wait,
     /// A call that compiles or loads code.
     Compilation,
+    /// A stretch whose launches were left out.
+    NotRecorded,
     /// Any other call.
     Call,
 }
@@ -256,7 +261,7 @@ impl SpanKind {
             Self::Visit => "region",
             Self::Wait => "wait",
             Self::Compilation => "compilation",
-            Self::Call => "call",
+            Self::Call | Self::NotRecorded => "call",
         }
     }
 }
@@ -274,7 +279,9 @@ fn ns(time: Duration) -> u64 {
 /// What a call of CUDA, HIP or Vulkan is for, by its name.
 fn kind_of_call(name: &str) -> SpanKind {
     let has_any = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
-    if has_any(&[
+    if name == NOT_RECORDED {
+        SpanKind::NotRecorded
+    } else if has_any(&[
         "Pipelines",
         "CreateShader",
         "ModuleLoad",

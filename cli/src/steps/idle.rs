@@ -26,7 +26,7 @@ pub fn of(past: &Past, launches: &[Launch], step_ns: u64) -> (Idle, u64) {
         knows_calls: launches.iter().any(|launch| launch.called_ns > 0),
         ..Idle::default()
     };
-    let (mut host, mut compiling_ns) = (Host::new(past), 0);
+    let (mut host, mut compiling_ns, mut not_recorded_ns) = (Host::new(past), 0, 0);
     let mut groups = HashMap::<_, (u64, u64)>::default();
     let mut busy_until_ns = launches[0].start_ns;
     for launch in launches {
@@ -36,9 +36,13 @@ pub fn of(past: &Past, launches: &[Launch], step_ns: u64) -> (Idle, u64) {
             continue;
         }
         let gap_ns = gap.end - gap.start;
+        let doing = host.during(&gap, launch);
+        if let Some((SpanKind::NotRecorded, _)) = doing {
+            not_recorded_ns += gap_ns;
+            continue;
+        }
         idle.idle_ns += gap_ns;
         idle.late_ns += launch.called_ns.clamp(gap.start, gap.end) - gap.start;
-        let doing = host.during(&gap, launch);
         let is_in_call = doing.is_some_and(|(kind, _)| kind != SpanKind::Visit);
         if is_long_pause(gap_ns, step_ns) && !is_in_call {
             idle.pauses += 1;
@@ -51,7 +55,7 @@ pub fn of(past: &Past, launches: &[Launch], step_ns: u64) -> (Idle, u64) {
         let (count, total_ns) = groups.entry((launch.kernel, doing)).or_default();
         (*count, *total_ns) = (*count + 1, *total_ns + gap_ns);
     }
-    idle.span_ns = busy_until_ns - launches[0].start_ns;
+    idle.span_ns = busy_until_ns - launches[0].start_ns - not_recorded_ns;
     let longest = (groups.into_iter()).sorted_by_key(|&(key, (_, ns))| (Reverse(ns), key));
     let rows = longest
         .take(MAX_GROUPS)
@@ -89,9 +93,9 @@ impl<'a> Host<'a> {
         }
     }
 
-    /// What the host was in for at least half of the gap before `launch`. That is a compilation on any
-    /// thread of its process, or else the innermost call or region of the thread that launched it.
-    /// Failing both, it is the launch's own region.
+    /// What the host was in for at least half of the gap before `launch`. That is a stretch in which
+    /// its process was not recorded or compiled, or else the innermost call or region of the thread
+    /// that launched it. Failing those, it is the launch's own region.
     fn during(&mut self, gap: &Range<u64>, launch: &Launch) -> Option<(SpanKind, u32)> {
         let (past, middle_ns) = (self.past, gap.start.midpoint(gap.end));
         self.open.retain(|span| span.times_ns.end >= middle_ns);
@@ -111,14 +115,17 @@ impl<'a> Host<'a> {
             2 * shared_ns >= gap.end - gap.start
                 && match span.kind {
                     SpanKind::Frame => false,
-                    SpanKind::Compilation => past.span_owner(span).process == process,
+                    SpanKind::NotRecorded | SpanKind::Compilation => {
+                        past.span_owner(span).process == process
+                    }
                     _ => Some(&span.owner) == thread,
                 }
         };
         let rank = |span: &&&Span| {
-            let is_compilation = span.kind == SpanKind::Compilation;
+            let is_of_process =
+                [SpanKind::NotRecorded, SpanKind::Compilation].map(|it| it == span.kind);
             (
-                is_compilation,
+                is_of_process,
                 Reverse(span.times_ns.end - span.times_ns.start),
             )
         };

@@ -22,6 +22,21 @@ fn the_profiler_api_chooses_launches_by_their_calls() {
 }
 
 #[test]
+fn the_time_between_two_windows_is_not_idle_time() {
+    const START: u32 = 308;
+    const STOP: u32 = 309;
+    let mut tape = Tape::new();
+    tape.call(START, &[]).launch(1, "k").call(STOP, &[]);
+    tape.launch(1, "unseen").idle();
+    tape.call(START, &[]).launch(1, "k");
+    let recorded = record(&tape, "--profiler-api");
+    assert_eq!(recorded.counts(), [("k", 2)]);
+    let idle = &recorded.stats["idle"][0];
+    assert_eq!([&idle["idle_ns"], &idle["pauses"]], [0, 0], "{idle}");
+    assert_eq!(idle["span_ns"], recorded.kernel("k")["total_ns"]);
+}
+
+#[test]
 fn a_program_that_never_starts_the_profiler_is_told_so() {
     let recorded = record(&Tape::recorded("graph"), "--profiler-api");
     assert_eq!((recorded.counts(), recorded.lost()), (vec![], vec![]));

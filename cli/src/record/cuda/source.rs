@@ -168,8 +168,10 @@ impl CudaSource {
             Effect::DestroyGraph(executable) => self.graphs.destroy_executable(executable),
             Effect::StartProfiler | Effect::StopProfiler => {
                 let is_open = call.effect == Effect::StartProfiler;
-                if let Some(windows) = &mut self.windows {
-                    windows.set(end_ns, is_open);
+                if let Some(windows) = &mut self.windows
+                    && let Some(times_ns) = windows.set(end_ns, is_open)
+                {
+                    feed.not_recorded(times_ns);
                 }
             }
         }
