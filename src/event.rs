@@ -11,9 +11,13 @@ mod subjects;
 mod tally;
 
 use std::num::NonZeroU64;
+use std::ops::Range;
 use std::time::Duration;
 
 pub use kinds::{Clock, Counter, DeviceApi, Loss};
+
+#[cfg(feature = "measure")]
+pub use subjects::NOT_RECORDED;
 
 pub(crate) use facts::{Details, Extents, Facts, MAX_TEXT, Place, Shape, Work};
 pub(crate) use kinds::CounterValues;
@@ -42,6 +46,33 @@ pub(crate) struct Event<'a> {
     pub(crate) called_ns: Option<NonZeroU64>,
     pub(crate) text: &'a str,
     pub(crate) counters: Option<&'a CounterValues>,
+}
+
+impl<'a> Event<'a> {
+    /// One that nests on a thread's lane, lies in no region, and has nothing inside it.
+    pub(crate) fn on_host(
+        kernel: &'static KernelInfo,
+        facts: &'a Facts,
+        lane: &'a Lane,
+        times_ns: Range<u64>,
+    ) -> Self {
+        let duration_ns = times_ns.end.saturating_sub(times_ns.start);
+        Self {
+            kernel,
+            form: Form::Nested,
+            region: None,
+            facts,
+            lane,
+            clock: Clock::Host,
+            start_ns: times_ns.start,
+            duration_ns,
+            own_ns: duration_ns,
+            call: 0,
+            called_ns: None,
+            text: "",
+            counters: None,
+        }
+    }
 }
 
 /// How an event lies on its lane, which decides how the trace draws it.

@@ -1,6 +1,7 @@
 //! What the project's own crates need beyond the public API. Any release may change it, so they
 //! depend on an exact version of this crate.
 
+pub use crate::event::NOT_RECORDED;
 pub use crate::executable::display_name;
 pub use crate::filter::NameFilter;
 pub use crate::process::speak_for;

@@ -19,7 +19,7 @@ use itertools::Itertools;
 use kernelscope::internal::NameFilter;
 use kernelscope::internal::statistics::steps::Rhythm;
 
-pub use history::{History, NOT_RECORDED};
+pub use history::History;
 
 /// The statistics list this many kinds of step, of all processes and devices together.
 const MAX_KINDS: usize = 64;

@@ -5,6 +5,10 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use super::kinds::DeviceApi;
 
+/// The name of the call that stands for a stretch whose launches were left out. Without it, a reader of
+/// the trace would take that stretch for idle time.
+pub const NOT_RECORDED: &str = "(not recorded)";
+
 /// What identifies a kernel, or the name of a region, in every output.
 #[derive(Debug, Default)]
 pub(crate) struct KernelInfo {

@@ -269,7 +269,7 @@ impl Profiler {
     /// Undoes any number of calls to [`pause`](Self::pause).
     #[inline]
     pub fn resume(&self) {
-        live!(self.recorder().listeners.resume())
+        live!(self.recorder().resume())
     }
 
     /// The counters that the options ask for.

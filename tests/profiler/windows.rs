@@ -31,10 +31,10 @@ fn a_launch_is_recorded_only_inside_the_frames_and_outside_a_pause() {
     let sql = "select json_group_array(label) from
                (select name || coalesce(extract_arg(arg_set_id, 'args.number'), '') as label
                 from slice order by label)";
-    let expected = ["2", "2", "4", "4", "5", "5", "frame2", "frame4", "frame5"];
+    let expected = "(not recorded),2,2,4,4,5,5,frame2,frame4,frame5";
     assert_eq!(
         perfetto(&run.dir().join("trace.json"), sql),
-        serde_json::json!(expected)
+        serde_json::Value::from_iter(expected.split(','))
     );
     #[cfg(feature = "profile")]
     {

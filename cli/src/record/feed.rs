@@ -8,14 +8,13 @@ use std::time::Duration;
 use foldhash::HashMap;
 use kernelscope::device::DeviceApi;
 use kernelscope::executable::{Executable, Export};
+use kernelscope::internal::NOT_RECORDED;
 use kernelscope::internal::statistics::Resources;
 use kernelscope::past::{Batch, Track};
 use kernelscope::{Kernel, Profiler, Submission};
 use kernelscope_probe::Directory;
 use kernelscope_probe::process::now_ns;
 use kernelscope_probe::record::Call;
-
-use crate::steps::NOT_RECORDED;
 
 /// The threads of one process that keep their tracks. A thread that is forgotten gets a new one.
 const MAX_THREADS: usize = 4096;
@@ -198,7 +197,7 @@ impl Feed {
 
     /// Marks a stretch whose launches are left out, so that it does not pass for idle time.
     pub fn not_recorded(&mut self, times_ns: Range<u64>) {
-        let track = Track::thread(self.profiler(), &format!("recording{}", self.suffix));
+        let track = Track::thread(self.profiler(), &format!("pauses{}", self.suffix));
         let (name, outside) = (
             self.profiler().call(NOT_RECORDED),
             self.submission(times_ns.end),

@@ -9,6 +9,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use kernelscope::Clock;
+use kernelscope::internal::NOT_RECORDED;
 use kernelscope::sink::{Interval, Sink};
 use parking_lot::Mutex;
 
@@ -21,9 +22,6 @@ const MAX_VARIANTS: usize = 65_536;
 
 /// The region that PyTorch opens for each step, once its running number is taken off.
 const PYTORCH_STEP: &str = "ProfilerStep";
-
-/// The name of the call that stands for a stretch in which a process was not recorded.
-pub const NOT_RECORDED: &str = "(not recorded)";
 
 /// A sink that remembers the order of launches, for [`analyse`](super::analyse).
 #[derive(Default)]

@@ -130,6 +130,27 @@ fn a_filtered_trace_does_not_pass_for_an_idle_device_or_for_a_faster_run() {
 }
 
 #[test]
+fn a_pause_between_launches_is_not_idle_time() {
+    let desk = Desk::new();
+    let trace = desk.0.path().join("trace.json");
+    let profiler = Profiler::new(Options::new().tracy(false).trace(trace)).unwrap();
+    let queue = Track::queue(&profiler, "queue", DeviceApi::Other);
+    let length = Duration::from_micros(1);
+    let launch = |end| {
+        let kernel = profiler.kernel("k");
+        Batch::new(&profiler).launch(&queue, kernel, end - length..end, profiler.submission());
+    };
+    launch(profiler.now());
+    profiler.pause();
+    std::thread::sleep(Duration::from_secs(1));
+    profiler.resume();
+    launch(profiler.now());
+    profiler.finish();
+    let idle = &desk.json("report trace.json")["idle"][0];
+    assert_eq!([&idle["idle_ns"], &idle["span_ns"]], [0, 2_000]);
+}
+
+#[test]
 fn a_directory_counts_a_run_once_and_uses_its_trace_where_that_is_needed() {
     let desk = Desk::new();
     record_a_run(&desk);

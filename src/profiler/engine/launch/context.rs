@@ -10,7 +10,7 @@ use super::listeners::{CLOSED, TIMES, TRACE};
 use super::recorder::Recorder;
 use super::stack::{self, Stack, ZoneId};
 use crate::clock;
-use crate::event::{Clock, Details, Event, Facts, Form, Lane, Region, VisitMarks};
+use crate::event::{Details, Event, Facts, Form, Lane, Region, VisitMarks};
 use crate::sink::tracy::HostZone;
 
 /// The state behind a [`Context`](crate::Context).
@@ -184,20 +184,9 @@ fn region_event<'a>(
     lane: &'a Lane,
     times_ns: std::ops::Range<u64>,
 ) -> Event<'a> {
-    let duration_ns = times_ns.end.saturating_sub(times_ns.start);
     Event {
-        kernel: &name.info,
         form: Form::WholeVisit,
         region: Some(node),
-        facts,
-        lane,
-        clock: Clock::Host,
-        start_ns: times_ns.start,
-        duration_ns,
-        own_ns: duration_ns,
-        call: 0,
-        called_ns: None,
-        text: "",
-        counters: None,
+        ..Event::on_host(&name.info, facts, lane, times_ns)
     }
 }

@@ -116,8 +116,14 @@ impl Listeners {
         self.set_closed(PAUSED, true);
     }
 
-    pub(crate) fn resume(&self) {
-        (self.frame).write(|frame| frame.has_resumed |= self.set_closed(PAUSED, false).any(PAUSED));
+    /// Gives the times of the pause that has ended, if launches are now recorded again.
+    pub(super) fn resume(&self) -> Option<Range<u64>> {
+        self.frame.write(|frame| {
+            let was_paused = self.set_closed(PAUSED, false).any(PAUSED);
+            frame.has_resumed |= was_paused;
+            let latest = self.pauses.read(|pauses| pauses.back().cloned());
+            latest.filter(|pause| was_paused && pause.end != u64::MAX)
+        })
     }
 
     pub(crate) fn frame_number(&self) -> u64 {

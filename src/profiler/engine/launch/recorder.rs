@@ -5,7 +5,7 @@
 use std::sync::Weak;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use once_cell::sync::OnceCell;
+use once_cell::sync::{Lazy, OnceCell};
 use parking_lot::Mutex;
 
 use super::counters::CounterSets;
@@ -18,7 +18,7 @@ use super::provenance::{self, Provenance};
 use super::regions::Regions;
 use super::warnings::Warnings;
 use crate::clock;
-use crate::event::{Event, Interval, Lane, Loss, Tally};
+use crate::event::{Event, Facts, Interval, KernelInfo, Lane, Loss, NOT_RECORDED, Tally};
 use crate::process::{self, PerProcess};
 use crate::sink::files::{Destinations, Files, Subject, Writer};
 use crate::sink::outlet::Outlets;
@@ -62,6 +62,7 @@ pub(crate) struct Run {
     date: Option<String>,
     taken: Mutex<Taken>,
     frames: OnceCell<Lane>,
+    pauses: OnceCell<Lane>,
 }
 
 /// All that `take_statistics` has taken out of the ledgers.
@@ -85,6 +86,7 @@ impl Run {
             date: provenance::date(),
             taken: Mutex::default(),
             frames: OnceCell::new(),
+            pauses: OnceCell::new(),
         }
     }
 }
@@ -187,6 +189,24 @@ impl Recorder {
         if self.listeners.get().any(TRACE) {
             let lane = (self.run().frames).get_or_init(|| Lane::new(|_| "frames".into(), None));
             ledger.add_to_trace(|it| it.add_frame(lane, frame.number, frame.start_ns..end_ns));
+        }
+    }
+
+    /// Ends a pause. The trace shows one that came after some launch.
+    pub(crate) fn resume(&'static self) {
+        static CALL: Lazy<KernelInfo> = Lazy::new(|| KernelInfo {
+            name: NOT_RECORDED.into(),
+            is_call: true,
+            ..KernelInfo::default()
+        });
+        if let Some(times_ns) = self.listeners.resume()
+            && self.has_trace()
+            && self.tally().launched() > 0
+        {
+            let lane = (self.run().pauses).get_or_init(|| Lane::new(|_| "pauses".into(), None));
+            let facts = Facts::default();
+            let pause = Event::on_host(&CALL, &facts, lane, times_ns);
+            self.ledger().add_to_trace(|chunk| chunk.add_event(&pause));
         }
     }
 
