@@ -33,7 +33,7 @@ fn main() {
     let recorded = scenario.command(record.arg("--").arg(builds.join("released")));
     assert_eq!(recorded.stdout, expected, "under `kernelscope record`");
     let dispatches = on.capture.gpu_zones().count();
-    assert_eq!(device_launches(&statistics), dispatches as u64);
+    assert_eq!(recorded_dispatches(&statistics), dispatches as u64);
     println!("The results agree, and the edit and `record` each saw {dispatches} dispatches.");
 }
 
@@ -59,9 +59,10 @@ fn check_kernels(capture: &Capture) {
     }
 }
 
-fn device_launches(statistics: &Path) -> u64 {
+/// The launches on the device, without its copies.
+fn recorded_dispatches(statistics: &Path) -> u64 {
     let json: Value = serde_json::from_slice(&std::fs::read(statistics).unwrap()).unwrap();
     let rows = json["kernels"].as_array().unwrap().iter();
-    let on_device = rows.filter(|row| row["clock"] == "device");
+    let on_device = rows.filter(|row| row["clock"] == "device" && row["tag"] != "copy");
     on_device.map(|row| row["count"].as_u64().unwrap()).sum()
 }
