@@ -112,6 +112,7 @@ pub struct Feed {
     suffix: String,
     threads: HashMap<u32, Track>,
     queues: HashMap<String, Track>,
+    pauses: Option<Track>,
     /// This process's part of each memory.
     memory: HashMap<String, u64>,
 }
@@ -135,6 +136,7 @@ impl Feed {
             first_launch_ns: 0,
             threads: HashMap::default(),
             queues: HashMap::default(),
+            pauses: None,
             memory: HashMap::default(),
         }
     }
@@ -197,13 +199,12 @@ impl Feed {
 
     /// Marks a stretch whose launches are left out, so that it does not pass for idle time.
     pub fn not_recorded(&mut self, times_ns: Range<u64>) {
-        let track = Track::thread(self.profiler(), &format!("pauses{}", self.suffix));
-        let (name, outside) = (
-            self.profiler().call(NOT_RECORDED),
-            self.submission(times_ns.end),
-        );
+        let name = self.profiler().call(NOT_RECORDED);
+        let outside = self.submission(times_ns.end);
         let times = self.time(times_ns.start)..self.time(times_ns.end);
-        self.batch.call(&track, name, times, outside);
+        let new = || Track::thread(&self.target.profiler, &format!("pauses{}", self.suffix));
+        let track = self.pauses.get_or_insert_with(new);
+        self.batch.call(track, name, times, outside);
     }
 
     /// A device's number in the whole job. That is its ordinal, unless another device has taken that.

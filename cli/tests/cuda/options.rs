@@ -3,6 +3,10 @@
 use crate::rig::{assert_mentions, number, record};
 use crate::tape::{LAUNCH, Tape};
 
+/// CUPTI's ids of `cuProfilerStart` and `cuProfilerStop`.
+const START: u32 = 308;
+const STOP: u32 = 309;
+
 #[test]
 fn the_profiler_api_chooses_launches_by_their_calls() {
     let tape = Tape::recorded("window");
@@ -23,8 +27,6 @@ fn the_profiler_api_chooses_launches_by_their_calls() {
 
 #[test]
 fn the_time_between_two_windows_is_not_idle_time() {
-    const START: u32 = 308;
-    const STOP: u32 = 309;
     let mut tape = Tape::new();
     tape.call(START, &[]).launch(1, "k").call(STOP, &[]);
     tape.launch(1, "unseen").idle();
@@ -34,6 +36,18 @@ fn the_time_between_two_windows_is_not_idle_time() {
     let idle = &recorded.stats["idle"][0];
     assert_eq!([&idle["idle_ns"], &idle["pauses"]], [0, 0], "{idle}");
     assert_eq!(idle["span_ns"], recorded.kernel("k")["total_ns"]);
+}
+
+#[test]
+fn a_process_has_one_track_for_all_its_pauses() {
+    let mut tape = Tape::new();
+    for _ in 0..4 {
+        tape.call(START, &[]).launch(1, "k").call(STOP, &[]).idle();
+    }
+    let events = record(&tape, "--profiler-api").events();
+    let pauses = events.iter().filter(|it| it["name"] == "(not recorded)");
+    let tracks = events.iter().filter(|it| it["args"]["name"] == "pauses");
+    assert_eq!((pauses.count(), tracks.count()), (3, 1));
 }
 
 #[test]
