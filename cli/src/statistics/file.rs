@@ -55,7 +55,9 @@ pub fn each_run_once(mut files: Vec<PathBuf>, is_trace_wanted: bool) -> Vec<Path
     let (mut statistics, mut traces) = (Vec::new(), Vec::new());
     for path in files.iter().filter(|_| files.len() > 1) {
         match open(path) {
-            Some(stream) if stream.is_trace() => traces.push(path.clone()),
+            Some(stream) if stream.is_trace() => {
+                traces.extend(traces::program_id(stream).map(|pid| (path.clone(), pid)));
+            }
             Some(stream) => {
                 let pid = stream.header("job_pid").or(stream.header("pid"));
                 statistics.push((path.clone(), pid.and_then(Value::as_u64)));
@@ -63,10 +65,7 @@ pub fn each_run_once(mut files: Vec<PathBuf>, is_trace_wanted: bool) -> Vec<Path
             None => {}
         }
     }
-    for trace in traces {
-        let Some(traced) = open(&trace).and_then(traces::program_id) else {
-            continue;
-        };
+    for (trace, traced) in traces {
         // The first release's statistics name no process.
         let twins = statistics.iter().filter(|(path, pid)| {
             path.parent() == trace.parent() && pid.is_none_or(|pid| pid == traced)
