@@ -58,6 +58,9 @@ impl Breakdown {
 
     /// The sum of `shapes`, which are all different.
     pub(super) fn of_shapes(mut shapes: Vec<ShapeStatistics>) -> Self {
+        if shapes.len() == 1 {
+            return Self(Parts::One(shapes.remove(0)));
+        }
         shapes.sort_by_key(|shape| Reverse(shape.figures.total_ns()));
         Self::new(Figures::sum(shapes.iter().map(|it| &it.figures)), shapes)
     }
