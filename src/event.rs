@@ -50,6 +50,7 @@ pub(crate) struct Event<'a> {
 
 impl<'a> Event<'a> {
     /// One that nests on a thread's lane, lies in no region, and has nothing inside it.
+    #[inline]
     pub(crate) fn on_host(
         kernel: &'static KernelInfo,
         facts: &'a Facts,

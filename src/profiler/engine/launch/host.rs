@@ -8,9 +8,7 @@ use super::listeners::{CLOSED, COUNTERS, Listening, TIMES, TRACE};
 use super::recorder::Recorder;
 use super::stack::{self, OpenZone, Stack};
 use crate::clock;
-use crate::event::{
-    Clock, CounterValues, Details, Event, Form, Loss, MAX_TEXT, Region, VisitMarks, Work,
-};
+use crate::event::{CounterValues, Details, Event, Loss, MAX_TEXT, Region, VisitMarks, Work};
 use crate::sink::tracy::HostZone;
 use crate::text::append_clipped;
 
@@ -160,19 +158,12 @@ fn leave(number: NonZeroU64, in_tracy: Option<HostZone>) {
             .then(|| end_counting(recorder, ledger, zone));
         drop(in_tracy);
         let event = Event {
-            kernel: &zone.kernel.info,
-            form: Form::Nested,
             region: zone.region,
-            facts: &zone.facts,
-            lane,
-            clock: Clock::Host,
-            start_ns,
-            duration_ns: end_ns.saturating_sub(start_ns),
             own_ns,
             call: zone.call,
-            called_ns: None,
             text: &zone.text,
             counters: counted.as_ref().filter(|values| !values.is_empty()),
+            ..Event::on_host(&zone.kernel.info, &zone.facts, lane, start_ns..end_ns)
         };
         if zone.role != Role::Call {
             let is_taken = recorder.deliver(ledger, &event);
