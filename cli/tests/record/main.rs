@@ -10,5 +10,6 @@ mod options;
 mod programs_end_as_before;
 mod programs_run_as_alone;
 mod rig;
+mod terminals;
 mod the_device_is_left_alone;
 mod tokens_are_shown;

@@ -1,11 +1,6 @@
-//! What a program inherits, and how signals and the terminal reach it, are as without `record`.
+//! What a program inherits, and how signals reach it, are as without `record`.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::os::fd::FromRawFd;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
-use std::ptr::null_mut;
+use std::process::Command;
 
 use crate::rig::{BUILT, KERNELSCOPE, Recorded, alone, command, record, send, shell, started};
 
@@ -108,88 +103,4 @@ fn a_message_to_a_broken_pipe_raises_no_signal() {
         .stderr(writer)
         .output();
     assert_eq!(output.unwrap().status.code(), Some(4));
-}
-
-/// An interactive shell on a terminal of its own.
-struct Prompt {
-    shell: Child,
-    terminal: File,
-}
-
-impl Prompt {
-    fn new() -> Self {
-        let (mut ours, mut theirs) = (0, 0);
-        let mut command = Command::new("bash");
-        command
-            .args(["--norc", "--noediting", "-i"])
-            .env("PS1", "prompt> ")
-            .env("HISTFILE", "/dev/null");
-        // SAFETY: `openpty` makes both descriptors, and the closure only calls into the kernel.
-        let (terminal, _theirs) = unsafe {
-            assert_eq!(
-                libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), null_mut()),
-                0
-            );
-            for descriptor in [ours, theirs] {
-                libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC);
-            }
-            command.pre_exec(move || {
-                libc::signal(libc::SIGINT, libc::SIG_DFL);
-                libc::login_tty(theirs);
-                Ok(())
-            });
-            (File::from_raw_fd(ours), File::from_raw_fd(theirs))
-        };
-        let shell = command.spawn().unwrap();
-        let mut prompt = Self { shell, terminal };
-        prompt.type_until("", "prompt> ");
-        prompt
-    }
-
-    /// The programs here end by themselves within a minute, so this never waits for ever.
-    #[track_caller]
-    fn type_until(&mut self, keys: &str, expected: &str) {
-        self.terminal.write_all(keys.as_bytes()).unwrap();
-        let (mut shown, mut byte) = (String::new(), [0]);
-        while !shown.ends_with(expected) {
-            assert!(!shown.ends_with("prompt> "), "no `{expected}` in {shown}");
-            self.terminal.read_exact(&mut byte).unwrap();
-            shown.push(byte[0].into());
-        }
-    }
-}
-
-impl Drop for Prompt {
-    fn drop(&mut self) {
-        let _ = self.shell.kill().and_then(|()| self.shell.wait());
-    }
-}
-
-#[test]
-fn the_terminal_reaches_a_program_even_if_it_makes_its_own_group() {
-    let echo = "sh -c 'while read word; do echo got-$word; done'";
-    for wrapper in ["timeout --foreground 60", "timeout 60"] {
-        let mut prompt = Prompt::new();
-        prompt.type_until(
-            &format!("'{KERNELSCOPE}' record -- {wrapper} {echo}\none\n"),
-            "got-one",
-        );
-        prompt.type_until("\x1a", "Stopped");
-        prompt.type_until("", "prompt> ");
-        prompt.type_until("fg\ntwo\n", "got-two");
-        prompt.type_until("\x03", "prompt> ");
-        prompt.type_until("echo status $?\n", "status 130");
-    }
-}
-
-#[test]
-fn a_pager_keeps_the_terminal() {
-    let mut prompt = Prompt::new();
-    let program = "timeout 60 sh -c 'sleep 1; echo; while sleep 0.1; do echo; done'";
-    let pager = "sh -c 'read line; read key </dev/tty; echo got-$key'";
-    prompt.type_until(
-        &format!("'{KERNELSCOPE}' record -- {program} | {pager}\nq\n"),
-        "got-q",
-    );
-    prompt.type_until("", "prompt> ");
 }

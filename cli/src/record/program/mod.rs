@@ -15,7 +15,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use libc::c_int;
-use rustix::process::{self, DumpableBehavior, Pid, Signal, WaitOptions};
+use rustix::process::{self, DumpableBehavior, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
 use signals::{Arrival, Signals};
 use terminal::Terminal;
@@ -47,11 +47,15 @@ pub struct Program {
     has_left_group: bool,
     /// Present while the program, having left the group, has a claim to the terminal.
     terminal: Option<Terminal>,
+    /// A signal such as Ctrl-Z's, which stops `record` only once the program has stopped too.
+    stop_request: Option<c_int>,
 }
 
 impl Program {
     /// Call it before any other thread is started, so that each inherits the mask.
     pub fn start(arguments: &[OsString], variables: Vec<(&str, OsString)>) -> io::Result<Self> {
+        // The witness must be in the group by the time that the program can handle a signal.
+        let witness = Witness::start(arguments).ok();
         let real_time = libc::SIGRTMIN()..=libc::SIGRTMAX();
         let watched = Signals::of(
             real_time
@@ -82,9 +86,10 @@ impl Program {
             status: None,
             watched,
             mask_before,
-            witness: Witness::start(arguments).ok(),
+            witness,
             has_left_group: false,
             terminal: None,
+            stop_request: None,
         })
     }
 
@@ -101,12 +106,12 @@ impl Program {
             if let Some(arrival) = arrival.filter(|it| it.signal != libc::SIGCHLD) {
                 self.handle(&arrival);
             }
+            self.follow_stop();
         }
-        while let Ok(Some((pid, status))) =
-            process::wait(WaitOptions::NOHANG | WaitOptions::UNTRACED)
-        {
+        while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
             if pid == self.pid && self.status.is_none() {
-                self.changed(ExitStatus::from_raw(status.as_raw()));
+                self.terminal.iter().for_each(Terminal::take_back);
+                self.status = Some(ExitStatus::from_raw(status.as_raw()));
             }
         }
         self.status
@@ -148,7 +153,10 @@ impl Program {
             terminal.take_back();
             return signals::send(0, libc::SIGCONT);
         }
-        if signal == libc::SIGCONT {
+        if STOPS.contains(&signal) {
+            self.stop_request = Some(signal);
+        } else if signal == libc::SIGCONT {
+            self.stop_request = None;
             self.terminal.iter().for_each(Terminal::lend);
         }
         match was_for_group {
@@ -156,24 +164,22 @@ impl Program {
             false if arrival.sender != Some(pid) => signals::send(pid, signal),
             _ => {}
         }
-        if STOPS.contains(&signal) {
-            signals::suffer(signal);
-        }
     }
 
-    fn changed(&mut self, status: ExitStatus) {
-        let terminal = self.terminal.as_ref().filter(|it| it.is_lent());
-        match status.stopped_signal() {
-            None => {
-                terminal.inspect(|it| it.take_back());
-                self.status = Some(status);
-            }
+    /// The shell takes the terminal as soon as `record` stops. A program may first tidy the screen, or
+    /// not stop at all, so `record` waits for it.
+    fn follow_stop(&mut self) {
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        let Ok(Some(stop)) = process::waitid(WaitId::Pid(self.pid), options) else {
+            return;
+        };
+        let lent = self.terminal.as_ref().filter(|it| it.is_lent());
+        if let Some(terminal) = lent.filter(|_| stop.stopping_signal() == Some(libc::SIGTSTP)) {
             // Ctrl-Z has reached only the program's group, but the shell is waiting for this one.
-            Some(libc::SIGTSTP) if terminal.is_some() => {
-                terminal.inspect(|it| it.take_back());
-                signals::send(0, libc::SIGTSTP);
-            }
-            Some(_) => {}
+            terminal.take_back();
+            signals::send(0, libc::SIGTSTP);
+        } else if let Some(signal) = self.stop_request.take() {
+            signals::suffer(signal);
         }
     }
 }
