@@ -95,7 +95,7 @@ impl<'a> Host<'a> {
 
     /// What the host was in for at least half of the gap before `launch`. That is a stretch in which
     /// its process was not recorded or compiled, or else the innermost call or region of the thread
-    /// that launched it. Failing those, it is the launch's own region.
+    /// that launched it. Failing those, it is the launch's own region, unless its call had returned by then.
     fn during(&mut self, gap: &Range<u64>, launch: &Launch) -> Option<(SpanKind, u32)> {
         let (past, middle_ns) = (self.past, gap.start.midpoint(gap.end));
         self.open.retain(|span| span.times_ns.end >= middle_ns);
@@ -130,7 +130,9 @@ impl<'a> Host<'a> {
             )
         };
         let found = self.open.iter().filter(explains).max_by_key(rank);
-        let own_region = (launch.region != NO_REGION).then_some((SpanKind::Visit, launch.region));
+        let was_launched = (1..=gap.start).contains(&launch.called_ns);
+        let is_in_own_region = launch.region != NO_REGION && !was_launched;
+        let own_region = is_in_own_region.then_some((SpanKind::Visit, launch.region));
         found.map(|span| (span.kind, span.name)).or(own_region)
     }
 }

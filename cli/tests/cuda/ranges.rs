@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use testkit::Scenario;
 
-use crate::rig::{record, record_in};
+use crate::rig::{number, record, record_in};
 use crate::tape::{BEGIN_CAPTURE, END_CAPTURE, LAUNCH, LAUNCH_GRAPH, Tape, UPDATE_GRAPH};
 
 #[test]
@@ -17,6 +17,51 @@ fn the_ranges_of_a_capture_lie_inside_those_of_each_replay() {
     ];
     assert_eq!(recorded.counts_by_region(), expected);
     assert_eq!(recorded.visits(&["replay"]), 10);
+    assert_eq!(recorded.visits(&["replay", "step", "layer 1"]), 10);
+}
+
+#[test]
+fn a_captured_range_has_a_visit_for_each_replay_and_none_for_the_capture() {
+    let recorded = record(&Tape::recorded("py-graph"), "");
+    for path in [&["model"][..], &["model", "0"], &["model", "1", "3"]] {
+        assert_eq!(recorded.visits(path), 20, "{path:?}");
+    }
+}
+
+#[test]
+fn a_captured_visit_spans_its_nodes_on_all_streams_whatever_runs_between_them() {
+    let mut tape = Tape::new();
+    tape.call(BEGIN_CAPTURE, &[]);
+    for (range, nodes) in [("left", 0..2), ("right", 2..3)] {
+        tape.push(range);
+        for index in nodes {
+            let node = json!({"is": "node", "id": 13, "node": 1_u64 << 32 | index});
+            tape.call_with(LAUNCH, &[1], &[node], json!({}));
+        }
+        tape.pop();
+    }
+    tape.call(END_CAPTURE, &[]);
+    for _ in 0..3 {
+        tape.call(LAUNCH_GRAPH, &[9]);
+        for (index, stream, start) in [(1, 8, 900), (2, 7, 500), (0, 7, 100)] {
+            tape.run("k", |it| {
+                it.times(start, start + 200).on(0, stream);
+                it.node(1 << 32 | index);
+            });
+        }
+        tape.join_buffers(3);
+    }
+    let recorded = record(&tape, "");
+    let regions = recorded.list("regions").iter();
+    let figures =
+        regions.map(|it| json!([it["path"], it["count"], it["total_ns"], it["device_ns"]]));
+    let expected = json!([[["left"], 3, 3000, 1200], [["right"], 3, 600, 600]]);
+    assert_eq!(Value::from_iter(figures), expected);
+
+    // The host was never in these regions while the graph ran.
+    let gaps = recorded.stats["idle"][0]["gaps"].as_array().unwrap().iter();
+    let inside_graph = gaps.filter(|gap| gap["host"].is_null());
+    assert!(inside_graph.map(|gap| number(&gap["count"])).sum::<u64>() >= 6);
 }
 
 #[test]

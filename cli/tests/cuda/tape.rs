@@ -104,6 +104,13 @@ impl Tape {
         self.add(json!({"is": "buffer", "records": [record]}))
     }
 
+    /// Puts the latest `count` records into one buffer, in which they keep the gaps between them.
+    pub fn join_buffers(&mut self, count: usize) {
+        let lines = self.lines.drain(self.lines.len() - count..);
+        let records = Vec::from_iter(lines.map(|mut line| line["records"][0].take()));
+        self.add(json!({"is": "buffer", "records": records}));
+    }
+
     /// The first cubin with lines on this tape, as the line that loads it.
     pub fn cubin(&self) -> Value {
         let mut line = self

@@ -18,7 +18,9 @@ mod text;
 use std::ffi::c_int;
 
 use self::cupti::Failure;
-pub use self::record::{Activity, Call, Capture, Effect, RangeId, Record, Transfer, Work};
+pub use self::record::{
+    Activity, Call, Capture, Effect, RangeId, Record, StreamId, Transfer, Work,
+};
 use self::session::Session;
 use crate::{Mark, Probe, guard, poller};
 

@@ -7,6 +7,9 @@ use crate::directory::CodeHash;
 /// Stands for a chain of nested ranges, which a [`Record::Range`] has defined. 0 is outside all ranges.
 pub type RangeId = u32;
 
+/// A device's ordinal in the process, and CUPTI's number for one of its streams.
+pub type StreamId = (u32, u32);
+
 /// One observation.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[expect(missing_docs, reason = "each variant's text covers its fields")]
@@ -142,6 +145,13 @@ pub struct Activity {
     pub node: u64,
     /// What it was.
     pub work: Work,
+}
+
+impl Activity {
+    /// Tells its stream from all others of the process.
+    pub fn stream_id(&self) -> StreamId {
+        (self.device, self.stream)
+    }
 }
 
 /// What ran on a GPU.

@@ -169,7 +169,7 @@ impl<'a> Tables<'a> {
     }
 }
 
-/// A region with no visits, such as one in a graph or one that is still open, shows only what it has.
+/// A region with no visits, such as one that is still open, shows only what it has.
 fn region_row(name: String, visits: &Figures, device_ns: u64, whole: (Clock, f64)) -> Row<'_> {
     let share = match whole {
         (Clock::Host, whole_ns) => visits.total_ns() as f64 / whole_ns,

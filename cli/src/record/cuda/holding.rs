@@ -1,4 +1,4 @@
-//! Holds a stream's activities back, since CUPTI hands them over in no order and Tracy needs them in order.
+//! Holds a process's activities back, since CUPTI hands them over in no order and Tracy needs them in order.
 //!
 //! The wait also lets a launch call arrive that returned only after its kernel had been reported.
 
@@ -60,12 +60,9 @@ impl Held {
         self.activities.drain(..forced + due)
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.activities.is_empty()
-    }
-
-    pub(super) fn take_all(&mut self) -> impl Iterator<Item = Activity> {
-        self.activities.drain(..)
+    pub(super) fn into_all(mut self) -> impl Iterator<Item = Activity> {
+        self.activities.sort_by_key(|it| it.start_ns);
+        self.activities.into_iter()
     }
 }
 

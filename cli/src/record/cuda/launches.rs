@@ -5,7 +5,6 @@ use kernelscope::Submission;
 use kernelscope_probe::CodeHash;
 
 use super::graphs::Executable;
-use super::ranges::Nest;
 
 /// A graph or a batch of copies has any number of records. So a call that has had some is kept until this
 /// many later calls have been made.
@@ -13,10 +12,10 @@ const KEEP_ANSWERED: u64 = 1 << 16;
 /// A call that has had no record by then never will.
 const KEEP_UNANSWERED: u64 = 1 << 20;
 
+#[derive(Clone)]
 pub(super) enum Launched {
     Kernel(Option<CodeHash>),
-    /// With the visits of the captured ranges that its latest record lay in.
-    Graph(Executable, Nest),
+    Graph(Executable),
     /// A copy of no bytes has no record.
     Copy,
     /// It should have no record, and is kept in case it does.
@@ -38,11 +37,9 @@ impl LaunchCall {
     fn missing(&self, was_cut_off: bool) -> u64 {
         let expected = match &self.launched {
             Launched::Kernel(_) => 1,
-            Launched::Graph(graph, _) if was_cut_off || self.records == 0 => {
-                graph.size.get().max(1)
-            }
+            Launched::Graph(graph) if was_cut_off || self.records == 0 => graph.size.get().max(1),
             Launched::Copy => was_cut_off.into(),
-            Launched::Graph(..) | Launched::Captured => 0,
+            Launched::Graph(_) | Launched::Captured => 0,
         };
         expected.saturating_sub(self.records) * u64::from(self.is_wanted)
     }
@@ -87,11 +84,11 @@ impl Launches {
     }
 
     /// Counts a record for its call, and gives that call.
-    pub(super) fn answer(&mut self, correlation: u32) -> Option<&mut LaunchCall> {
+    pub(super) fn answer(&mut self, correlation: u32) -> Option<&LaunchCall> {
         let call = self.by_correlation.get_mut(&correlation)?;
         call.records += 1;
         self.latest_answered = self.latest_answered.max(call.serial);
-        if let Launched::Graph(graph, _) = &call.launched {
+        if let Launched::Graph(graph) = &call.launched {
             graph.size.update(|size| size.max(call.records));
         }
         Some(call)

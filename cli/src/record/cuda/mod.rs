@@ -10,6 +10,7 @@ mod kernels;
 mod launches;
 mod losses;
 mod ranges;
+mod replays;
 mod source;
 mod variables;
 mod windows;

@@ -13,46 +13,28 @@ const MAX_DEPTH: usize = 64;
 /// One visit of a range.
 #[derive(Clone, Copy)]
 pub(super) struct Level {
-    /// Tells it from the other visits on the same [`Nest`].
-    key: u64,
-    region: Kernel,
+    /// Tells it from the process's other visits.
+    pub(super) key: u64,
+    pub(super) region: Kernel,
 }
 
-/// The visits that the latest work lay in, from the outermost, each with a submission inside it.
-#[derive(Default)]
-pub(super) struct Nest(Vec<(u64, Submission)>);
-
-impl Nest {
-    /// A submission inside `levels`. Those that the latest work did not lie in begin a new visit.
-    pub(super) fn enter(&mut self, outside: Submission, levels: &[Level]) -> Submission {
-        let pairs = self.0.iter().zip(levels);
-        let shared = pairs
-            .take_while(|((key, _), level)| *key == level.key)
-            .count();
-        self.0.truncate(shared);
-        let mut inside = self.0.last().map_or(outside, |&(_, inside)| inside);
-        for level in &levels[shared..] {
-            inside = inside.in_region(level.region);
-            self.0.push((level.key, inside));
-        }
-        inside
-    }
-}
-
-/// The ranges that a thread has open, as far as its records have shown them.
-#[derive(Default)]
-struct OpenRanges {
-    /// The chain that ends in each of `levels`.
-    chains: Vec<RangeId>,
-    levels: Vec<Level>,
-    nest: Nest,
+/// A range that a thread has open, as far as its records have shown.
+struct Open {
+    /// The chain that ends in it.
+    chain: RangeId,
+    level: Level,
+    /// A submission in this visit, once there has been one.
+    inside: Option<Submission>,
+    /// Whether it belongs to a graph's capture, and so has run nothing.
+    is_captured: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Ranges {
     /// The ranges of each chain, from the outermost, each with the chain that ends in it.
     chains: HashMap<RangeId, Vec<(RangeId, Kernel)>>,
-    threads: HashMap<u32, OpenRanges>,
+    /// From the outermost.
+    threads: HashMap<u32, Vec<Open>>,
     visits: u64,
 }
 
@@ -70,13 +52,26 @@ impl Ranges {
     /// Puts `outside` into the visits of `thread`, which is now in `chain`. The result may have the time
     /// of an earlier submission.
     pub(super) fn enter(&mut self, thread: u32, chain: RangeId, outside: Submission) -> Submission {
-        let open = self.follow(thread, chain);
-        open.map_or(outside, |open| open.nest.enter(outside, &open.levels))
+        let open = self.follow(thread, chain).iter_mut();
+        open.fold(outside, |around, open| {
+            *(open.inside).get_or_insert_with(|| around.in_region(open.level.region))
+        })
     }
 
-    /// The visits of `thread`, which is now in `chain`.
-    pub(super) fn levels(&mut self, thread: u32, chain: RangeId) -> &[Level] {
-        self.follow(thread, chain).map_or(&[], |open| &open.levels)
+    /// The visits around a node that `thread` has captured in `chain`, without the `older` outermost.
+    pub(super) fn capture(&mut self, thread: u32, chain: RangeId, older: usize) -> Vec<Level> {
+        let captured = self.follow(thread, chain).iter_mut().skip(older);
+        let mark = |open: &mut Open| {
+            open.is_captured = true;
+            open.level
+        };
+        captured.map(mark).collect()
+    }
+
+    /// Whether the innermost range of `chain`, which `thread` is in, has gone into a graph.
+    pub(super) fn is_captured(&mut self, thread: u32, chain: RangeId) -> bool {
+        let innermost = self.follow(thread, chain).last();
+        innermost.is_some_and(|open| open.is_captured)
     }
 
     /// Ends the thread's visit to the innermost range of `chain`.
@@ -84,7 +79,7 @@ impl Ranges {
         let Some(open) = self.threads.get_mut(&thread) else {
             return;
         };
-        match open.chains.iter().position(|&it| it == chain) {
+        match open.iter().position(|it| it.chain == chain) {
             // A program may start any number of threads, so one that is in no range is forgotten.
             Some(0) => drop(self.threads.remove(&thread)),
             Some(depth) => open.truncate(depth),
@@ -92,26 +87,27 @@ impl Ranges {
         }
     }
 
-    fn follow(&mut self, thread: u32, chain: RangeId) -> Option<&mut OpenRanges> {
-        let chain = self.chains.get(&chain)?;
+    fn follow(&mut self, thread: u32, chain: RangeId) -> &mut [Open] {
+        let Some(chain) = self.chains.get(&chain) else {
+            return &mut [];
+        };
         let open = self.threads.entry(thread).or_default();
-        let pairs = open.chains.iter().zip(chain);
-        open.truncate(pairs.take_while(|(open, (id, _))| *open == id).count());
-        for &(id, region) in &chain[open.chains.len()..] {
+        let pairs = open.iter().zip(chain);
+        open.truncate(
+            pairs
+                .take_while(|(open, (id, _))| open.chain == *id)
+                .count(),
+        );
+        for &(chain, region) in &chain[open.len()..] {
             self.visits += 1;
-            open.chains.push(id);
-            open.levels.push(Level {
-                key: self.visits,
-                region,
+            let key = self.visits;
+            open.push(Open {
+                chain,
+                level: Level { key, region },
+                inside: None,
+                is_captured: false,
             });
         }
-        Some(open)
-    }
-}
-
-impl OpenRanges {
-    fn truncate(&mut self, depth: usize) {
-        self.chains.truncate(depth);
-        self.levels.truncate(depth);
+        open
     }
 }

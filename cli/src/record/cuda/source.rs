@@ -8,21 +8,19 @@ use kernelscope::device::DeviceApi;
 use kernelscope::internal::statistics::Resources;
 use kernelscope::past::Track;
 use kernelscope::{Kernel, Loss, Submission};
-use kernelscope_probe::cuda::{Activity, Call, Capture, Effect, RangeId, Record, Work};
+use kernelscope_probe::cuda::{Activity, Call, Capture, Effect, RangeId, Record, StreamId, Work};
 use kernelscope_probe::process::now_ns;
 
-use super::graphs::{Graphs, Node};
+use super::graphs::{Executable, Graphs, Node};
 use super::handles::Handles;
 use super::holding::Held;
 use super::kernels::CudaKernels;
-use super::launches::{LaunchCall, Launched, Launches};
+use super::launches::{Launched, Launches};
 use super::losses::Losses;
-use super::ranges::{Nest, Ranges};
+use super::ranges::Ranges;
+use super::replays::Replays;
 use super::windows::Windows;
 use crate::record::feed::{DeviceIdentity, Feed};
-
-/// A device's ordinal in the process, and CUPTI's number for one of its streams.
-type StreamId = (u32, u32);
 
 struct Device {
     uuid: [u8; 16],
@@ -36,11 +34,11 @@ pub struct CudaSource {
     windows: Option<Windows>,
     functions: HashMap<u32, Kernel>,
     devices: HashMap<u32, Device>,
-    /// Only the streams that have activities waiting.
-    held: HashMap<StreamId, Held>,
+    held: Held,
     ranges: Ranges,
     handles: Handles,
     graphs: Graphs,
+    replays: Replays,
     launches: Launches,
     kernels: CudaKernels,
     losses: Losses,
@@ -66,7 +64,7 @@ impl CudaSource {
                 start_ns,
                 end_ns,
             } => {
-                if self.is_wanted(start_ns, feed) {
+                if self.is_wanted(start_ns, feed) && !self.ranges.is_captured(thread, range) {
                     let track = feed.thread(thread);
                     let inside = self.submission(start_ns, thread, range, feed);
                     let times = feed.time(start_ns)..feed.time(end_ns);
@@ -99,14 +97,11 @@ impl CudaSource {
             Record::NodeDestroyed(id) => self.graphs.destroy_node(id),
             Record::Activity(activity) if activity.start_ns == 0 => {
                 let (kernel, submission) = self.resolve(&activity, feed);
-                let track = self.track((activity.device, activity.stream), feed);
+                let track = self.track(activity.stream_id(), feed);
                 let cause = self.losses.count_without_times();
                 feed.batch.lose(&track, kernel, submission, cause);
             }
-            Record::Activity(activity) => {
-                let stream = (activity.device, activity.stream);
-                self.held.entry(stream).or_default().add(activity);
-            }
+            Record::Activity(activity) => self.held.add(activity),
             Record::Dropped(count) => {
                 self.losses.dropped_by_cupti = self.losses.dropped_by_cupti.saturating_add(count)
             }
@@ -115,12 +110,8 @@ impl CudaSource {
     }
 
     fn captured_node(&mut self, capture: &Capture) -> Node {
-        let levels = self.ranges.levels(capture.thread, capture.ranges);
         Node {
-            levels: levels
-                .get(capture.older_ranges..)
-                .unwrap_or_default()
-                .to_vec(),
+            levels: (self.ranges).capture(capture.thread, capture.ranges, capture.older_ranges),
             cubin: self.handles.cubin_of(capture.function, capture.cubin),
         }
     }
@@ -154,10 +145,7 @@ impl CudaSource {
             Effect::Launch(function) => launch(Launched::Kernel(
                 self.handles.cubin_of(function, call.cubin),
             )),
-            Effect::LaunchGraph(handle) => launch(Launched::Graph(
-                self.graphs.executable(handle),
-                Nest::default(),
-            )),
+            Effect::LaunchGraph(handle) => launch(Launched::Graph(self.graphs.executable(handle))),
             Effect::Copy => launch(Launched::Copy),
             Effect::Captured => launch(Launched::Captured),
             Effect::Wait => {}
@@ -179,20 +167,19 @@ impl CudaSource {
 
     /// Hands on the activities that have been held for long enough.
     pub fn release(&mut self, feed: &mut Feed) {
-        let (mut held, now) = (std::mem::take(&mut self.held), Instant::now());
-        held.retain(|&stream, held| {
-            let due = held.take_due(now, |it| self.launches.contains(it.correlation));
-            self.launch(stream, due, feed);
-            !held.is_empty()
-        });
+        let mut held = std::mem::take(&mut self.held);
+        let due = held.take_due(Instant::now(), |it| self.launches.contains(it.correlation));
+        self.launch(due, feed);
+        self.add_ended_visits(feed);
         self.held = held;
     }
 
     /// No more records will come. The ring has counted `lost_in_ring` launches already.
     pub fn finish(&mut self, feed: &mut Feed, lost_in_ring: u64, has_ended: bool) {
-        for (stream, mut held) in std::mem::take(&mut self.held) {
-            self.launch(stream, held.take_all(), feed);
-        }
+        let rest = std::mem::take(&mut self.held).into_all();
+        self.launch(rest, feed);
+        self.replays.end_all();
+        self.add_ended_visits(feed);
         let dropped = self.losses.dropped_by_cupti;
         let missing = self.launches.missing(!self.losses.is_exiting);
         let missing = missing.saturating_sub(dropped.saturating_add(lost_in_ring));
@@ -210,13 +197,8 @@ impl CudaSource {
         }
     }
 
-    fn launch(
-        &mut self,
-        stream: StreamId,
-        activities: impl Iterator<Item = Activity>,
-        feed: &mut Feed,
-    ) {
-        let mut track = None;
+    fn launch(&mut self, activities: impl Iterator<Item = Activity>, feed: &mut Feed) {
+        let mut tracks = HashMap::default();
         for activity in activities {
             let (kernel, submission) = self.resolve(&activity, feed);
             let text;
@@ -241,42 +223,43 @@ impl CudaSource {
                 }
                 Work::Transfer(_, bytes) => kernel.zone().bytes(bytes),
             };
-            let track = track.get_or_insert_with(|| self.track(stream, feed));
+            let track =
+                (tracks.entry(activity.stream_id())).or_insert_with_key(|&it| self.track(it, feed));
             let times = feed.time(activity.start_ns)..feed.time(activity.end_ns);
             feed.batch.launch(track, zone, times, submission);
+        }
+    }
+
+    fn add_ended_visits(&mut self, feed: &mut Feed) {
+        let mut tracks = HashMap::default();
+        for visit in self.replays.take_ended() {
+            let track = (tracks.entry(visit.stream)).or_insert_with_key(|&it| self.track(it, feed));
+            let times = feed.time(visit.times_ns.start)..feed.time(visit.times_ns.end);
+            feed.batch.visit(track, times, visit.inside);
         }
     }
 
     /// What an activity is a launch of, and where that came from. One whose call was not seen is judged
     /// by its own start.
     fn resolve(&mut self, activity: &Activity, feed: &Feed) -> (Kernel, Submission) {
-        let (submission, cubin) = match self.launches.answer(activity.correlation) {
-            Some(LaunchCall {
-                submission,
-                launched,
-                ..
-            }) => match launched {
-                Launched::Kernel(cubin) => (*submission, *cubin),
-                Launched::Graph(executable, nest) => {
-                    match self.graphs.node(activity.node, Some(executable)) {
-                        Some(node) => (nest.enter(*submission, &node.levels), node.cubin),
-                        None => (*submission, None),
-                    }
-                }
-                Launched::Copy | Launched::Captured => (*submission, None),
-            },
+        let (mut submission, launched) = match self.launches.answer(activity.correlation) {
+            Some(call) => (call.submission, call.launched.clone()),
             None => {
-                let start_ns = Some(activity.start_ns)
-                    .filter(|&it| it > 0)
-                    .unwrap_or_else(now_ns);
-                let node = self
-                    .graphs
-                    .node(activity.node, None)
-                    .cloned()
-                    .unwrap_or_default();
-                let outside = self.submission(start_ns, 0, 0, feed);
-                (Nest::default().enter(outside, &node.levels), node.cubin)
+                let start_ns = Some(activity.start_ns).filter(|&it| it > 0);
+                let outside = self.submission(start_ns.unwrap_or_else(now_ns), 0, 0, feed);
+                (outside, Launched::Graph(Executable::default()))
             }
+        };
+        let cubin = match launched {
+            Launched::Kernel(cubin) => cubin,
+            Launched::Graph(executable) => {
+                let node = self.graphs.node(activity.node, &executable);
+                if let Some(node) = node.filter(|_| activity.start_ns > 0) {
+                    submission = self.replays.enter(activity, &node.levels, submission);
+                }
+                node.and_then(|node| node.cubin)
+            }
+            Launched::Copy | Launched::Captured => None,
         };
         let (profiler, directory) = (feed.profiler(), &feed.target.directory);
         let kernel = match activity.work {
