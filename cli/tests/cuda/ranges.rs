@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use testkit::Scenario;
 
-use crate::rig::{number, record, record_in};
+use crate::rig::{assert_mentions, number, record, record_in};
 use crate::tape::{BEGIN_CAPTURE, END_CAPTURE, LAUNCH, LAUNCH_GRAPH, Tape, UPDATE_GRAPH};
 
 #[test]
@@ -153,6 +153,17 @@ fn every_kind_of_push_counts_and_each_domain_nests_by_itself() {
         record(&tape, "").counts_by_region(),
         ["reduce: 1", "wïde/reduce/(unnamed): 1"]
     );
+}
+
+#[test]
+fn ranges_that_are_started_and_not_pushed_are_counted() {
+    let mut tape = Tape::new();
+    for function in ["RangeStartA", "DomainRangeStartEx"] {
+        tape.add(json!({"is": "push", "function": function, "type": 1, "text": "request"}));
+    }
+    let recorded = record(tape.push("layer").launch(1, "k").pop(), "");
+    assert_eq!(recorded.counts_by_region(), ["layer: 1"]);
+    assert_mentions(&recorded.run.stderr, &["2 ranges from nvtxRangeStart"]);
 }
 
 #[test]

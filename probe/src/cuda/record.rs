@@ -27,6 +27,8 @@ pub enum Record<'a> {
         start_ns: u64,
         end_ns: u64,
     },
+    /// A range was started instead of pushed. It need not nest, and so can be no region.
+    StartedRange,
     /// The name of the driver's function with this id.
     Function { id: u32, name: &'a str },
     /// A kernel's symbol, which its activities give by this hash.
@@ -193,7 +195,7 @@ impl Record<'_> {
     pub(crate) fn is_definition(&self) -> bool {
         use Effect::{Captured, Copy, Launch, LaunchGraph, Wait};
         match self {
-            Self::Visit { .. } | Self::Activity(_) => false,
+            Self::Visit { .. } | Self::StartedRange | Self::Activity(_) => false,
             Self::Call(Call {
                 effect: Launch(_) | LaunchGraph(_) | Copy | Captured | Wait,
                 cubin,

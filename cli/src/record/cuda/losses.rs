@@ -1,4 +1,4 @@
-//! What a process's launches were lost to, and what the user is told of it.
+//! What a process's launches and ranges were lost to, and what the user is told of it.
 
 use kernelscope::Loss;
 
@@ -10,6 +10,7 @@ pub(super) struct Losses {
     /// Whether the process has reached CUPTI's last flush.
     pub(super) is_exiting: bool,
     pub(super) dropped_by_cupti: u64,
+    pub(super) started_ranges: u64,
     fault: Option<u32>,
     without_times: u64,
     cut_off_at_exit: u64,
@@ -76,6 +77,13 @@ impl Losses {
             (
                 missing,
                 format!("{missing} CUDA launches never got a record: {why_missing}"),
+            ),
+            (
+                self.started_ranges,
+                format!(
+                    "{} ranges from nvtxRangeStart are no regions, since they need not nest; use nvtxRangePush",
+                    self.started_ranges
+                ),
             ),
         ];
         messages

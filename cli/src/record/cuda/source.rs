@@ -72,6 +72,7 @@ impl CudaSource {
                 }
                 self.ranges.leave(thread, range);
             }
+            Record::StartedRange => self.losses.started_ranges += 1,
             Record::Function { id, name } => {
                 // `cuMemcpyAsync_ptsz` and `cuMemcpyHtoD_v2` are known without their endings.
                 let name = name.split('_').next().unwrap_or_default();

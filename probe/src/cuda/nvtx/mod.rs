@@ -55,10 +55,14 @@ struct Attributes {
 /// `get_table` must be the argument that NVTX gave.
 pub unsafe fn initialise(get_table: GetTable) -> c_int {
     let hooks = [
-        (CORE, 8, push_attributes as *const ()),
+        (CORE, 4, start as *const ()),
+        (CORE, 5, start as _),
+        (CORE, 6, start as _),
+        (CORE, 8, push_attributes as _),
         (CORE, 9, push_text as _),
         (CORE, 10, push_wide as _),
         (CORE, 11, pop as _),
+        (DOMAINS, 2, start as _),
         (DOMAINS, 4, push_in_domain as _),
         (DOMAINS, 5, pop_in_domain as _),
         (DOMAINS, 10, register_text as _),
@@ -67,7 +71,7 @@ pub unsafe fn initialise(get_table: GetTable) -> c_int {
         (DOMAINS, 13, domain_of_wide as _),
     ];
     // SAFETY: the table of that id has this layout. Each array holds `count` pointers that are null or
-    // lead to a slot, and each hook has the signature of its slot.
+    // lead to a slot, and each hook has the signature of its slot, or leaves its arguments out.
     unsafe {
         let Some(callbacks) = get_table(CALLBACKS).cast::<Callbacks>().as_ref() else {
             return 0;
@@ -83,6 +87,12 @@ pub unsafe fn initialise(get_table: GetTable) -> c_int {
         }
     }
     1
+}
+
+/// It gives the id that a program gets when it runs alone.
+extern "C" fn start() -> u64 {
+    guard::attempt(ranges::count_started);
+    0
 }
 
 unsafe extern "C" fn push_text(name: *const c_char) -> c_int {

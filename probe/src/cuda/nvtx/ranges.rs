@@ -93,6 +93,10 @@ pub(super) fn pop(domain: Domain) -> Option<()> {
     })?
 }
 
+pub(super) fn count_started() -> Option<()> {
+    Probe::get().map(|probe| append(probe, Record::StartedRange))
+}
+
 /// The chain of the ranges that are open on this thread.
 #[inline]
 pub(crate) fn open_ranges() -> RangeId {

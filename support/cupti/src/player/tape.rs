@@ -179,6 +179,8 @@ fn push(line: &Value) {
     };
     let attributes = [3 | 48 << 16, 0, 0, 0, kind, message as u64];
     match line["function"].as_str().unwrap() {
+        "RangeStartA" => nvtx(false, 5, message, 0),
+        "DomainRangeStartEx" => nvtx(true, 2, domain, attributes.as_ptr() as usize),
         "RangePushEx" => nvtx(false, 8, attributes.as_ptr() as usize, 0),
         "RangePushA" => nvtx(false, 9, message, 0),
         "RangePushW" => nvtx(false, 10, message, 0),
