@@ -58,10 +58,10 @@ fn a_captured_visit_spans_its_nodes_on_all_streams_whatever_runs_between_them() 
     let expected = json!([[["left"], 3, 3000, 1200], [["right"], 3, 600, 600]]);
     assert_eq!(Value::from_iter(figures), expected);
 
-    // The host was never in these regions while the graph ran.
-    let gaps = recorded.stats["idle"][0]["gaps"].as_array().unwrap().iter();
-    let inside_graph = gaps.filter(|gap| gap["host"].is_null());
-    assert!(inside_graph.map(|gap| number(&gap["count"])).sum::<u64>() >= 6);
+    // Each kernel of `right` follows a gap in a graph that had been launched by then.
+    let idle = &recorded.stats["idle"][0];
+    assert!(number(&idle["idle_ns"]) >= 3 * 400);
+    assert!(!idle["gaps"].to_string().contains("region right"), "{idle}");
 }
 
 #[test]
