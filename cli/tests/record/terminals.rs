@@ -72,6 +72,12 @@ impl Prompt {
         }
         shown[..shown.len() - expected.len()].to_owned()
     }
+
+    #[track_caller]
+    fn expect_ctrl_c_to_end_it(&mut self) {
+        self.type_until(CTRL_C, "prompt> ");
+        self.type_until("echo status $?\n", "status 130");
+    }
 }
 
 impl Drop for Prompt {
@@ -102,8 +108,7 @@ fn the_terminal_reaches_a_program_even_if_it_makes_its_own_group() {
         prompt.type_until("", "prompt> ");
         await_stop(&reader);
         prompt.type_until("fg\ntwo\n", "got-two");
-        prompt.type_until(CTRL_C, "prompt> ");
-        prompt.type_until("echo status $?\n", "status 130");
+        prompt.expect_ctrl_c_to_end_it();
     }
 }
 
@@ -131,8 +136,7 @@ fn a_program_that_ignores_ctrl_z_keeps_the_terminal() {
     );
     prompt.type_until(CTRL_Z, "^Z");
     prompt.type_until("two\n", "got-two");
-    prompt.type_until(CTRL_C, "prompt> ");
-    prompt.type_until("echo status $?\n", "status 130");
+    prompt.expect_ctrl_c_to_end_it();
 }
 
 #[test]

@@ -65,8 +65,7 @@ impl Graphs {
     }
 
     pub(super) fn add_clone(&mut self, id: u64, original: u64) {
-        let node = self.node(original, &Executable::default()).cloned();
-        self.put(id, node.unwrap_or_default());
+        self.put(id, self.node(original, None).cloned().unwrap_or_default());
     }
 
     fn put(&mut self, id: u64, node: Node) -> &mut Graph {
@@ -120,9 +119,13 @@ impl Graphs {
     }
 
     /// The node that a record names, in a launch of `executable`.
-    pub(super) fn node<'a>(&'a self, id: u64, executable: &'a Executable) -> Option<&'a Node> {
+    pub(super) fn node<'a>(
+        &'a self,
+        id: u64,
+        executable: Option<&'a Executable>,
+    ) -> Option<&'a Node> {
         let (number, index) = halves(id);
-        let update = executable.update.as_ref();
+        let update = executable.and_then(|it| it.update.as_ref());
         update
             .or_else(|| Some(&self.by_number.get(&number)?.nodes))?
             .get(&index)
@@ -144,8 +147,7 @@ mod tests {
         }
         assert_eq!(graphs.by_number.len(), 1 + MAX_RETIRED_NODES / 1000);
         assert_eq!(graphs.number_of_handle.len(), graphs.by_number.len());
-        let are_kept =
-            [1, 2, 199].map(|number| graphs.node(number << 32, &Executable::default()).is_some());
+        let are_kept = [1, 2, 199].map(|number| graphs.node(number << 32, None).is_some());
         assert_eq!(are_kept, [true, false, true]);
     }
 }

@@ -12,7 +12,6 @@ const KEEP_ANSWERED: u64 = 1 << 16;
 /// A call that has had no record by then never will.
 const KEEP_UNANSWERED: u64 = 1 << 20;
 
-#[derive(Clone)]
 pub(super) enum Launched {
     Kernel(Option<CodeHash>),
     Graph(Executable),

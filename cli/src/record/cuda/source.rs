@@ -11,7 +11,7 @@ use kernelscope::{Kernel, Loss, Submission};
 use kernelscope_probe::cuda::{Activity, Call, Capture, Effect, RangeId, Record, StreamId, Work};
 use kernelscope_probe::process::now_ns;
 
-use super::graphs::{Executable, Graphs, Node};
+use super::graphs::{Graphs, Node};
 use super::handles::Handles;
 use super::holding::Held;
 use super::kernels::CudaKernels;
@@ -244,24 +244,25 @@ impl CudaSource {
     /// by its own start.
     fn resolve(&mut self, activity: &Activity, feed: &Feed) -> (Kernel, Submission) {
         let (mut submission, launched) = match self.launches.answer(activity.correlation) {
-            Some(call) => (call.submission, call.launched.clone()),
+            Some(call) => (call.submission, Some(&call.launched)),
             None => {
                 let start_ns = Some(activity.start_ns).filter(|&it| it > 0);
-                let outside = self.submission(start_ns.unwrap_or_else(now_ns), 0, 0, feed);
-                (outside, Launched::Graph(Executable::default()))
+                (
+                    self.submission(start_ns.unwrap_or_else(now_ns), 0, 0, feed),
+                    None,
+                )
             }
         };
-        let cubin = match launched {
-            Launched::Kernel(cubin) => cubin,
-            Launched::Graph(executable) => {
-                let node = self.graphs.node(activity.node, &executable);
-                if let Some(node) = node.filter(|_| activity.start_ns > 0) {
-                    submission = self.replays.enter(activity, &node.levels, submission);
-                }
-                node.and_then(|node| node.cubin)
-            }
-            Launched::Copy | Launched::Captured => None,
+        let (node, cubin) = match launched {
+            Some(Launched::Kernel(cubin)) => (None, *cubin),
+            Some(Launched::Copy | Launched::Captured) => (None, None),
+            Some(Launched::Graph(graph)) => (self.graphs.node(activity.node, Some(graph)), None),
+            None => (self.graphs.node(activity.node, None), None),
         };
+        if let Some(node) = node.filter(|_| activity.start_ns > 0) {
+            submission = self.replays.enter(activity, &node.levels, submission);
+        }
+        let cubin = node.map_or(cubin, |node| node.cubin);
         let (profiler, directory) = (feed.profiler(), &feed.target.directory);
         let kernel = match activity.work {
             Work::Kernel { symbol, .. } => self.kernels.kernel(profiler, directory, symbol, cubin),
